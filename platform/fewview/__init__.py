@@ -1,0 +1,1 @@
+"""Find the few camera views worth computing or sending."""

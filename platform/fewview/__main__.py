@@ -1,0 +1,3 @@
+from fewview.cli import main
+
+main()

@@ -1,0 +1,30 @@
+"""The command group, and the options and printing that commands share."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+app = typer.Typer(
+    help="Find the few camera views worth computing or sending.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Address = Annotated[
+    str | None, typer.Option(help="Join this Ray cluster (or RAY_ADDRESS) instead of starting a private one.")
+]
+Overrides = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Recipe keys to change.")
+]
+Data = Annotated[str, typer.Option(metavar="STORE", help="The store, a folder or s3:// address.")]
+From = Annotated[
+    str | None, typer.Option("--from", metavar="RUN", help="A run that supplies the stages left out.")
+]
+
+
+def print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, allow_nan=False))

@@ -1,0 +1,1 @@
+"""Starting, joining and submitting to Ray clusters."""

@@ -1,0 +1,1 @@
+"""Scoring every policy on a split."""

@@ -1,0 +1,1 @@
+"""Choosing views: the rollout, policies, selector networks and Q-learning."""

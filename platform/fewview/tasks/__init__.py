@@ -1,0 +1,1 @@
+"""The recognition tasks. Nothing outside this package asks which one it has."""

@@ -1,0 +1,1 @@
+"""The training loop, its stages, and the Ray Train wrapper around them."""

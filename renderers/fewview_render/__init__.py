@@ -1,0 +1,1 @@
+"""Geometry in, images out: readers, cameras, layouts and back ends."""

@@ -1,0 +1,1 @@
+"""Sweep files, the Ray Tune driver and result tables."""
