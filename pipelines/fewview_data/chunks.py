@@ -1,0 +1,127 @@
+"""What a worker does: turn a chunk of items into a shard, and get past an item that kills it."""
+
+import contextlib
+import faulthandler
+import json
+import os
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from fewview_data.location import Location
+from fewview_data.samples import Entry, Item, Row
+from fewview_data.shards import depth_column, row_digest, view_column, write_shard
+from fewview_render.errors import InputError, WorkError
+
+ATTEMPTS = "attempts"
+CRASHES_TO_BLAME = 2  # one could be a machine going down for reasons of its own
+GRACE_SECONDS = 5.0
+CRASHED = "crashed its worker each time it was tried; it may need more memory than there is"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    items: list[Item]
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@dataclass(frozen=True)
+class Made:
+    shard: str | None
+    entries: list[Entry]
+    reasons: dict[str, str]
+    """Why each of the other items failed, by name."""
+
+
+@dataclass(frozen=True)
+class ChunkMaker:
+    store: Location
+    schema: pa.Schema
+    make: Callable[[Item], Row]
+    timeout: float
+
+    def __call__(self, chunk: Chunk) -> Made:
+        attempt = _Attempt(self.store / ATTEMPTS / chunk.key, self.timeout)
+        rows, entries, reasons = [], [], {}
+        for item in chunk.items:
+            if verdict := attempt.verdict(item.name):
+                reasons[item.name] = verdict
+                continue
+            with attempt.watching(item.name):
+                try:
+                    row = self.make(item)
+                except Exception as error:  # readers of other people's formats raise anything
+                    reasons[item.name] = _reason(error)
+                    continue
+            values = {"name": item.name, "label": item.label, "split": item.split}
+            rows.append(
+                values
+                | item.columns
+                | row.columns
+                | {view_column(camera): view for camera, view in enumerate(row.views)}
+                | {depth_column(camera): depth for camera, depth in enumerate(row.depths)}
+            )
+            views = "".join("0" if view is None else "1" for view in row.views)
+            entries.append(
+                Entry(item.name, item.label, item.split, views, row_digest(rows[-1]), "", row.side_files)
+            )
+        shard = write_shard(self.store, pa.Table.from_pylist(rows, self.schema)) if rows else None
+        return Made(shard, entries, reasons)
+
+
+def _reason(error: Exception) -> str:
+    text = " ".join(str(error).split())
+    return text if isinstance(error, InputError | WorkError) else f"{type(error).__name__}: {text}"
+
+
+class _Attempt:
+    """Ray runs a chunk again when its worker dies. A note in the store tells the next try what happened.
+
+    The first try only leaves the note. Later ones count a crash against each item before they start it,
+    and take that back when they outlive it.
+    """
+
+    def __init__(self, note: Location, timeout: float) -> None:
+        self.note, self.timeout = note, timeout
+        self.is_retry = note.exists()
+        self.crashes: dict[str, int] = {}
+        self.hung: list[str] = []
+        if self.is_retry:
+            self.crashes, self.hung = json.loads(note.read_bytes())
+        else:
+            self._save()
+
+    def verdict(self, name: str) -> str | None:
+        if name in self.hung:
+            return f"took longer than the limit of {self.timeout:g} s, which --timeout raises"
+        return CRASHED if self.crashes.get(name, 0) >= CRASHES_TO_BLAME else None
+
+    @contextlib.contextmanager
+    def watching(self, name: str) -> Iterator[None]:
+        self._count(name, +1)
+        alarm = threading.Timer(self.timeout, self._give_up, [name])
+        alarm.start()
+        # Code that hangs while it holds the interpreter stops the alarm too, but not this.
+        faulthandler.dump_traceback_later(self.timeout + GRACE_SECONDS, exit=True, file=2)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+            alarm.cancel()
+        self._count(name, -1)
+
+    def _count(self, name: str, step: int) -> None:
+        if self.is_retry:
+            self.crashes[name] = self.crashes.get(name, 0) + step
+            self._save()
+
+    def _give_up(self, name: str) -> None:
+        self.hung.append(name)
+        self._save()
+        os._exit(1)
+
+    def _save(self) -> None:
+        self.note.write_bytes(json.dumps([self.crashes, self.hung]).encode(), durable=False)

@@ -1,0 +1,51 @@
+"""A sample on its way into a store: what it is made from, what is made, and what is remembered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Item:
+    """A sample that a source offers. It is made again when any of this, or one of its files, changes."""
+
+    name: str
+    files: tuple[str, ...]
+    label: str | None = None
+    split: str | None = None
+    columns: dict[str, Any] = field(default_factory=dict)
+    """Values for the job's own columns that are known before the sample is made."""
+    payload: Any = None
+    """Whatever else making it needs. Its repr must be the same in every process."""
+
+
+@dataclass(frozen=True)
+class Row:
+    views: Sequence[bytes | None]
+    """An encoded image for each camera, or None where the camera has none."""
+    depths: Sequence[bytes | None] = ()
+    columns: dict[str, Any] = field(default_factory=dict)
+    side_files: tuple[str, ...] = ()
+    """Further files that were looked for, such as textures."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """What a commit record says of one row."""
+
+    name: str
+    label: str | None
+    split: str | None
+    views: str
+    """A 1 for each camera that has an image, and a 0 for the others."""
+    digest: str
+    """Of the row's images and columns."""
+    signature: str = ""
+    """Of what the row was made from."""
+    side_files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, order=True)
+class Failure:
+    path: str
+    reason: str
