@@ -1,0 +1,128 @@
+"""Refusing at once what would otherwise hang or fail late on a cluster. Call these inside `ray_session`."""
+
+import math
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from fewview_data.location import Location
+from fewview_render.errors import InputError, WorkError
+
+ANSWER_SECONDS = 120
+INSTALL_SECONDS = 1800
+
+
+def require_visible(*locations: Location | Path | str) -> None:
+    """Every node that can work sees these files, folders or s3:// addresses. Outputs need not exist yet."""
+    places = [Location.of(location) for location in locations]
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    if all(place.local for place in places):
+        here = ray.get_runtime_context().get_node_id()
+        nodes = [node for node in nodes if node["NodeID"] != here]
+    if not nodes:
+        return
+    # A job's first task on a node waits there for the job's dependencies to be installed.
+    patience = INSTALL_SECONDS if ray.get_runtime_context().runtime_env.get("pip") else ANSWER_SECONDS
+    with ExitStack() as stack:
+        witnesses = [stack.enter_context(_witness(place)) for place in places]
+        look = ray.remote(num_cpus=0)(_problems)
+        answers = [
+            look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)).remote(
+                witnesses
+            )
+            for node in nodes
+        ]
+        for node, answer in zip(nodes, answers, strict=True):
+            name = f"node {node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
+            try:
+                problems = ray.get(answer, timeout=patience)
+            except ray.exceptions.GetTimeoutError:
+                raise WorkError(f"{name} did not answer within {patience} s") from None
+            except ray.exceptions.RayTaskError as error:
+                raise InputError(
+                    f"{name} cannot run fewview ({error.cause}). Install it there, or use `fewview submit`."
+                ) from None
+            except ray.exceptions.RayError:
+                continue  # the node has just died, so no work will go there
+            for place, problem in zip(places, problems, strict=True):
+                if problem:
+                    raise InputError(
+                        f"{name} cannot see {place} ({problem}). Use a folder that every node mounts at "
+                        "the same path, or an s3:// address that every node has credentials for."
+                    )
+
+
+@contextmanager
+def _witness(place: Location) -> Iterator[Location]:
+    """Something whose presence proves `place`: another node's own folder of the same name would not do."""
+    is_new = not place.exists()
+    if not is_new and not place.is_dir():
+        yield place
+    elif not is_new and (children := [child for child in place.children() if child.name[0] != "."]):
+        yield children[0]
+    else:
+        marker = place / f".visible-{secrets.token_hex(8)}"
+        marker.write_bytes(b"")
+        try:
+            yield marker
+        finally:
+            marker.delete()
+            if is_new and not place.children():
+                place.delete()
+
+
+def _problems(witnesses: list[Location]) -> list[str | None]:
+    problems: list[str | None] = []
+    for witness in witnesses:
+        try:
+            problems.append(None if witness.exists() else "it is not there")
+        except (OSError, InputError) as error:
+            problems.append(str(error))
+    return problems
+
+
+def require_resources(what: str, *, count: int = 1, cpus: float = 1, gpus: float = 0) -> None:
+    """The cluster can, at its largest, hold `count` of `what` at once, each with these CPUs and GPUs."""
+    if gpus > 1 and gpus != int(gpus):
+        raise InputError(f"{what}: {gpus:g} GPUs is neither a fraction of one GPU nor a whole number")
+    if (room := capacity(cpus, gpus)) < count:
+        each = f"{cpus:g} CPU" + (f" and {gpus:g} GPU" if gpus else "")
+        raise InputError(
+            f"{what}: {count} × {each} asked for, but the cluster ({cluster_total('CPU'):g} CPU, "
+            f"{cluster_total('GPU'):g} GPU) has room for {room:g}. Ask for less, or add nodes."
+        )
+
+
+def capacity(cpus: float, gpus: float = 0) -> float:
+    """How many processes of this size fit at once on the cluster at its largest."""
+    # A process cannot span nodes, nor can a fraction span GPUs. The small term absorbs 0.1's rounding.
+    room = 0.0
+    for resources, nodes in _node_kinds():
+        on_cpus = math.floor(resources.get("CPU", 0) / cpus + 1e-9) if cpus else math.inf
+        on_gpus = math.inf
+        if gpus:
+            devices = resources.get("GPU", 0)
+            on_gpus = devices * math.floor(1 / gpus + 1e-9) if gpus < 1 else devices // gpus
+        if fit := min(on_cpus, on_gpus):
+            room += fit * nodes
+    return room
+
+
+def cluster_total(resource: str) -> float:
+    """All of the "CPU" or "GPU" that the cluster has at its largest."""
+    return sum(resources[resource] * nodes for resources, nodes in _node_kinds() if resources.get(resource))
+
+
+def _node_kinds() -> list[tuple[dict[str, float], float]]:
+    """Each kind of node with how many there can be: what an autoscaler may add, or else what is there."""
+    config = ray._private.state.state.get_cluster_config()
+    groups = [group for group in config.node_group_configs if group.max_count] if config else []
+    if groups:
+        return [
+            (dict(group.resources), group.max_count if group.max_count > 0 else math.inf) for group in groups
+        ]
+    return [(node["Resources"], 1) for node in ray.nodes() if node["Alive"]]

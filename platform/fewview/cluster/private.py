@@ -1,0 +1,72 @@
+"""A Ray that only this process can use: on loopback, behind a token of its own, and gone afterwards."""
+
+import os
+import secrets
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from unittest.mock import patch
+
+import psutil
+
+
+def private_environment() -> dict[str, str]:
+    """The variables that keep Ray's processes on this machine and strangers out of them."""
+    return {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, Ray's switch for loopback only
+        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # without one, Ray writes a token into the user's home
+        "RAY_enable_metrics_collection": "0",
+    }
+
+
+@contextmanager
+def private_ray(log_to_driver: bool) -> Iterator[None]:
+    """Start Ray and stop it again. On Linux the kernel stops it even when this process is killed."""
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, private_environment()))
+        import ray
+        from ray._private.authentication_test_utils import reset_auth_token_state
+        from ray._private.node import Node
+
+        # Ray read both settings when it was imported, which may have been before now.
+        stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+        reset_auth_token_state()
+        # Not TMPDIR: Ray's sockets live in this folder, and a socket's path is limited to 103 bytes.
+        folder = stack.enter_context(
+            tempfile.TemporaryDirectory(
+                prefix="fewview-", dir=os.environ.get("RAY_TMPDIR", "/tmp"), ignore_cleanup_errors=True
+            )
+        )
+        stack.callback(_stop, folder)
+        # Even with the dashboard off, its server starts and asks cloud metadata addresses who hosts it.
+        # Neither it nor the autoscaler has work on one machine, and no option of ray.init leaves them out.
+        with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
+            ray.init("local", include_dashboard=False, log_to_driver=log_to_driver, _temp_dir=folder)
+        yield
+
+
+def _stop(folder: str) -> None:
+    """Stop every process of the Ray in `folder`, also those that a start cut short by Ctrl-C left behind."""
+    import ray
+
+    interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    children: list[psutil.Process] = []
+    descendants: list[psutil.Process] = []
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if folder in " ".join(child.cmdline()):
+                children.append(child)
+                descendants += child.children(recursive=True)
+    # Nothing in them needs saving, and a graceful stop takes seconds.
+    with patch("ray._private.node.Node.kill_all_processes"):
+        ray.shutdown()
+    for process in children + descendants:
+        with suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(children, timeout=5)
+    signal.signal(signal.SIGINT, interrupt)
