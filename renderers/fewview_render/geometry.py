@@ -1,0 +1,93 @@
+"""What readers make and back ends draw: meshes and point clouds, checked once on creation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewview_render.errors import InputError
+
+MAX_FILE_BYTES = 256 << 20
+MAX_ELEMENTS = 10_000_000
+"""The most vertices, triangles or points in one object."""
+
+
+@dataclass
+class Textures:
+    images: list[np.ndarray]
+    """Each uint8 [H, W, 3]."""
+    of_face: np.ndarray
+    """The number of each face's image, int32 [F]; -1 for none."""
+    uv: np.ndarray
+    """Per vertex, float32 [V, 2]; (0, 0) is an image's lower left corner."""
+
+
+@dataclass
+class Mesh:
+    """Triangles of any winding. A surface's colour is the product of the colours that are given."""
+
+    vertices: np.ndarray
+    """[V, 3]"""
+    faces: np.ndarray
+    """[F, 3]"""
+    vertex_colours: np.ndarray | None = None
+    """RGB, uint8 [V, 3]."""
+    face_colours: np.ndarray | None = None
+    """RGB, uint8 [F, 3]."""
+    textures: Textures | None = None
+
+    def __post_init__(self) -> None:
+        if not len(self.faces):
+            raise InputError("the mesh has no faces")
+        check_count(len(self.faces), "triangles")
+        self.vertices = _coordinates(self.vertices, "vertex")
+        faces = np.asarray(self.faces)
+        for index in (faces.min(), faces.max()):
+            if not 0 <= index < len(self.vertices):
+                raise InputError(
+                    f"a face uses vertex {index:.0f}, but there are {len(self.vertices):,} vertices"
+                )
+        self.faces = np.require(faces, np.int32, "CWE")
+
+    @property
+    def coloured(self) -> bool:
+        return any(part is not None for part in (self.vertex_colours, self.face_colours, self.textures))
+
+
+@dataclass
+class PointCloud:
+    vertices: np.ndarray
+    """[N, 3]"""
+    colours: np.ndarray | None = None
+    """RGB, uint8 [N, 3]."""
+    normals: np.ndarray | None = None
+    """[N, 3], of any length and either sign."""
+
+    def __post_init__(self) -> None:
+        if not len(self.vertices):
+            raise InputError("the cloud has no points")
+        self.vertices = _coordinates(self.vertices, "point")
+
+
+def check_count(count: int, what: str) -> None:
+    if count > MAX_ELEMENTS:
+        raise InputError(f"{count:,} {what}; the limit is {MAX_ELEMENTS:,}")
+
+
+def to_colours(values: np.ndarray) -> np.ndarray:
+    """RGB [N, 3] as uint8. Files hold 0-255 or 0-1, and only the values tell which."""
+    if not 0 <= values.min() <= values.max() <= 255:
+        raise InputError("colours must lie from 0 to 1, or from 0 to 255")
+    return np.rint(values * 255 if values.max() <= 1 else values).astype(np.uint8)
+
+
+def _coordinates(values: np.ndarray, what: str) -> np.ndarray:
+    check_count(len(values), "vertices or points")
+    with np.errstate(invalid="ignore"):
+        values = np.require(values, np.float64, "CWE")
+    if values.ndim != 2 or values.shape[1] != 3:
+        raise InputError(f"a {what} needs three coordinates")
+    # One comparison rejects NaN, infinity and numbers whose squares would overflow.
+    usable = np.abs(values) < 1e100
+    if not usable.all():
+        raise InputError(f"{what} {np.argmin(usable) // 3} has a coordinate that is NaN or infinite")
+    return values
