@@ -50,7 +50,7 @@ class Mesh:
 
     @property
     def coloured(self) -> bool:
-        return any(part is not None for part in (self.vertex_colours, self.face_colours, self.textures))
+        return self.textures is not None or has_hue(self.vertex_colours) or has_hue(self.face_colours)
 
 
 @dataclass
@@ -71,6 +71,11 @@ class PointCloud:
 def check_count(count: int, what: str) -> None:
     if count > MAX_ELEMENTS:
         raise InputError(f"{count:,} {what}; the limit is {MAX_ELEMENTS:,}")
+
+
+def has_hue(colours: np.ndarray | None) -> bool:
+    """Greys alone need only one channel in the images."""
+    return colours is not None and bool((colours != colours[:, :1]).any())
 
 
 def to_colours(values: np.ndarray) -> np.ndarray:

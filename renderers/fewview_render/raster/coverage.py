@@ -1,0 +1,64 @@
+"""Which triangle or splat is nearest at each sample of an image.
+
+A sample is one int64: the bits of 1 / depth as a float32, above a 32-bit mark that says what lies there.
+Positive floats sort as their bits do, so an integer maximum is the whole depth test.
+The kernels avoid fast-math and BLAS, whose rounding depends on the processor.
+"""
+
+import numpy as np
+from numba import njit
+
+
+@njit(cache=True, error_model="numpy")
+def project(points: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, float]:
+    """Points [N, 3] through a [3, 4] camera matrix to (column, row, 1 / depth), and the least depth."""
+    screen, nearest = np.empty_like(points), np.inf
+    for i in range(len(points)):
+        a, b, c = points[i, 0], points[i, 1], points[i, 2]
+        x = matrix[0, 0] * a + matrix[0, 1] * b + matrix[0, 2] * c + matrix[0, 3]
+        y = matrix[1, 0] * a + matrix[1, 1] * b + matrix[1, 2] * c + matrix[1, 3]
+        z = matrix[2, 0] * a + matrix[2, 1] * b + matrix[2, 2] * c + matrix[2, 3]
+        inverse = 1 / z
+        screen[i, 0], screen[i, 1], screen[i, 2], nearest = x * inverse, y * inverse, inverse, min(nearest, z)
+    return screen, nearest
+
+
+@njit(cache=True, error_model="numpy")
+def cover_triangles(screen: np.ndarray, faces: np.ndarray, marks: np.ndarray, samples: np.ndarray) -> None:
+    """Draw projected triangles into `samples` [H, W], each with its mark."""
+    height, width = samples.shape
+    for face in range(len(faces)):
+        a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+        ay, by, cy = screen[a, 1], screen[b, 1], screen[c, 1]
+        top, bottom = np.ceil(max(min(ay, by, cy), 0.0)), np.ceil(min(max(ay, by, cy), height))
+        if top >= bottom:
+            continue
+        if ay > by:
+            a, b, ay, by = b, a, by, ay
+        if by > cy:
+            b, c, by, cy = c, b, cy, by
+        if ay > by:
+            a, b, ay, by = b, a, by, ay
+        ax, bx, cx = screen[a, 0], screen[b, 0], screen[c, 0]
+        area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
+        if area == 0 or np.ceil(min(ax, bx, cx)) >= max(ax, bx, cx):
+            continue
+        az = screen[a, 2]
+        to_b, to_c = screen[b, 2] - az, screen[c, 2] - az
+        per_column = (to_b * (cy - ay) - to_c * (by - ay)) / area
+        per_row = (to_c * (bx - ax) - to_b * (cx - ax)) / area
+        # Every edge is walked from its upper end, so neighbours agree on it exactly and leave no crack.
+        long, upper, lower = (cx - ax) / (cy - ay), (bx - ax) / (by - ay), (cx - bx) / (cy - by)
+        mark = np.int64(marks[face])
+        for row in range(np.uint32(top), np.uint32(bottom)):
+            one = ax + (row - ay) * long
+            other = ax + (row - ay) * upper if row < by else bx + (row - by) * lower
+            left, right = np.ceil(max(min(one, other), 0.0)), np.ceil(min(max(one, other), width))
+            if left >= right:
+                continue
+            start = np.float32(az + (row - ay) * per_row + (left - ax) * per_column)
+            step, first = np.float32(per_column), np.uint32(left)
+            for offset in range(np.uint32(right - left)):
+                nearness = np.float32(start + np.float32(offset) * step)
+                key = np.int64(nearness.view(np.int32)) << 32 | mark
+                samples[row, first + offset] = max(samples[row, first + offset], key)
