@@ -175,8 +175,21 @@ def s3(s3_bucket):
     return f"{s3_bucket}/{secrets.token_hex(4)}"
 
 
+# `ray start --address` is for nodes that listen on every interface, so this does what ray.cluster_utils does.
+WORKER_NODE = """
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+
+ports = {"min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": int(sys.argv[2])}
+node = Node(RayParams(gcs_address=sys.argv[1], num_cpus=1, object_store_memory=200_000_000, **ports))
+print("This node will now block.")
+signal.pause()
+"""
+
+
 class LoopbackCluster:
-    """Nodes started with `ray start`, as on separate machines. The head has the job server and no CPU."""
+    """Nodes in processes of their own, as on separate machines. The head has the job server and no CPU."""
 
     def __init__(self, folder):
         self.folder, self.nodes = folder, []
@@ -193,22 +206,21 @@ class LoopbackCluster:
             "RAY_health_check_period_ms": "1000",  # a dead node is noticed in seconds, not half a minute
             "RAY_health_check_initial_delay_ms": "0",
         }
-        self.head_options = ["--head", f"--port={port}", f"--dashboard-port={job_port}", "--num-cpus=0"]
+        options = [f"--port={port}", f"--dashboard-port={job_port}", "--num-cpus=0"]
+        options += [f"--dashboard-agent-listen-port={free_ports(1)[0]}", "--object-store-memory=200000000"]
+        self._launch("-m", "ray.scripts.scripts", "start", "--head", "--block", *options)
 
-    def start_node(self, *options):
-        """Start a node with these `ray start` options. It has joined once `wait_for_nodes` returns."""
-        command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", *options]
-        command += ["--object-store-memory=200000000", "--min-worker-port=0", "--max-worker-port=0"]
-        command += [f"--dashboard-agent-listen-port={free_ports(1)[0]}"]
+    def _launch(self, *arguments):
         path = self.folder / f"node{len(self.nodes)}.log"
         with path.open("w") as log:
-            environment = self.environment | {"PYTHONUNBUFFERED": "1"}
-            node = subprocess.Popen(command, env=environment, stdout=log, stderr=log, cwd=self.folder)
+            command = [sys.executable, "-u", *arguments]
+            node = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log, cwd=self.folder)
         self.nodes.append((node, path))
         return node
 
     def add_node(self):
-        return self.start_node(f"--address={self.address}", "--num-cpus=1")
+        """Start a one-CPU node. It has joined once `wait_for_nodes` returns."""
+        return self._launch("-c", WORKER_NODE, self.address, str(free_ports(1)[0]))
 
     def wait_for_nodes(self):
         for node, log in self.nodes:
@@ -241,7 +253,6 @@ def loopback_cluster():
     with tempfile.TemporaryDirectory(prefix="nodes-", dir="/tmp") as folder:  # socket paths must be short
         cluster = LoopbackCluster(Path(folder))
         try:
-            cluster.start_node(*cluster.head_options)
             cluster.wait_for_nodes()
             yield cluster
         finally:
