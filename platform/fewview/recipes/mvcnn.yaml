@@ -1,0 +1,20 @@
+# MVCNN and MVSelect as the paper trains them, on a store of 224 px.
+task: classify
+epochs: 10
+batch: 8
+train_views: null
+optimizer: adam
+lr: 5.0e-5
+head_lr_factor: 1
+weight_decay: 0
+schedule: constant
+warmup: 0
+freeze_norm: false
+augment: false
+validations: 10
+reward: task
+selector_lr: 1.0e-4
+episodes: 1
+augmented_copies: 0
+joint_lr_factor: 0.2
+classify: {smoothing: 0}

@@ -1,0 +1,1 @@
+"""Multi-view classification with MVCNN."""

@@ -1,0 +1,99 @@
+"""MVCNN (the paper's Eq. 1 to 4), and what is scored and rewarded in classification."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewview.recipe import Recipe
+from fewview.tasks.backbones import Normalise, create_backbone
+from fewview.tasks.base import Drawing, Example, Prediction, Task, TaskNetwork, Tensors
+from fewview.tasks.classify.inputs import ClassInputs
+from fewview_data.manifest import Manifest
+from fewview_render.errors import InputError
+
+MARGIN_CAP = 4.0
+
+
+class MVCNN(TaskNetwork):
+    def __init__(self, backbone: nn.Module, classes: int) -> None:
+        super().__init__()
+        self.normalise = Normalise(backbone)
+        self.backbone = backbone
+        width: int = backbone.head_hidden_size  # type: ignore[assignment]
+        self.feature_shape = self.observation_shape = (width,)
+        self.classifier = nn.Linear(width, classes)
+
+    def encode(self, views: Tensors, cameras: Tensor) -> Tensor:
+        return self.backbone(self.normalise(views["images"]))
+
+    def head(self, pooled: Tensor) -> Tensor:
+        # The head costs nothing, and bfloat16 logits would tie.
+        with torch.autocast(pooled.device.type, enabled=False):
+            return self.classifier(pooled.float())
+
+
+class Classification(Task):
+    metric = "accuracy"
+    count_names = ("correct", "samples")
+
+    def __init__(self, recipe: Recipe, manifest: Manifest) -> None:
+        super().__init__(recipe, manifest)
+        if manifest.kind != "objects":
+            raise InputError(
+                "This store holds a rig's frames, which have no classes: use the recipe `detect`"
+            )
+        if len(manifest.classes) < 2:
+            raise InputError(
+                "Classification needs two or more classes: put each class in a folder of its own"
+            )
+        self.inputs = ClassInputs(recipe.classify, tuple(manifest.classes))
+
+    def build_network(self, pretrained: bool) -> MVCNN:
+        import timm
+
+        # Transformers are built for one image size.
+        config = timm.get_pretrained_cfg(self.recipe.backbone.partition(".")[0])
+        options = {"img_size": self.manifest.size} if config and config.fixed_input_size else {}
+        return MVCNN(create_backbone(self.recipe, pretrained, **options), len(self.manifest.classes))
+
+    def loss(self, output: Tensor, targets: Tensors) -> Tensor:
+        smoothing = self.recipe.classify.smoothing
+        return functional.cross_entropy(
+            output, targets["labels"], reduction="none", label_smoothing=smoothing
+        )
+
+    def rewards(self) -> dict[str, Callable[[Tensor, Tensors], Tensor]]:
+        return {"task": correct, "margin": margin}
+
+    def counts(self, output: Tensor, targets: Tensors) -> np.ndarray:
+        hits = correct(output, targets)
+        return torch.stack([hits, torch.ones_like(hits)], dim=1)[:, None].cpu().numpy()
+
+    def score(self, counts: np.ndarray) -> np.ndarray:
+        return 100 * counts[..., 0] / counts[..., 1]
+
+    def decode(self, output: Tensor, threshold: float) -> list[Prediction]:
+        confidences, labels = output.softmax(dim=1).max(dim=1)
+        return [
+            {"label": self.manifest.classes[label], "confidence": confidence}
+            for label, confidence in zip(labels.tolist(), confidences.tolist(), strict=True)
+        ]
+
+    def draw(self, example: Example) -> Drawing:
+        said, truth = example.prediction["label"], self.manifest.classes[example.annotation]
+        verdict = "right" if said == truth else f"wrong, it is {truth}"
+        return Drawing(f"{said} ({example.prediction['confidence']:.0%} sure): {verdict}", example.images, {})
+
+
+def correct(logits: Tensor, targets: Tensors) -> Tensor:
+    return (logits.argmax(dim=1) == targets["labels"]).float()
+
+
+def margin(logits: Tensor, targets: Tensors) -> Tensor:
+    """How far the true class leads the best other one. Unlike `correct`, it differs on samples already learnt."""
+    labels = targets["labels"][:, None]
+    lead = logits.gather(1, labels)[:, 0] - logits.scatter(1, labels, -torch.inf).amax(dim=1)
+    return lead.clamp(-MARGIN_CAP, MARGIN_CAP) / MARGIN_CAP

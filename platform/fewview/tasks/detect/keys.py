@@ -1,0 +1,7 @@
+"""The recipe keys of detection."""
+
+from fewview.keys import Section
+
+
+class DetectKeys(Section):
+    pass

@@ -1,0 +1,86 @@
+"""The half of a task that turns images and labels into arrays. Data workers run it, so it needs no torch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fewview_data.store import Store
+from fewview_render.codec import decode_image
+
+Arrays = dict[str, np.ndarray]
+Seed = tuple[int, ...]
+
+
+class Inputs(ABC):
+    @abstractmethod
+    def annotations(self, store: Store) -> Sequence[Any]:
+        """What is known to be true of each row, in any form. None where a row has no labels."""
+
+    @abstractmethod
+    def targets(self, annotations: Sequence[Any]) -> Arrays:
+        """What `Task.loss` and `Task.counts` compare an output with: arrays [B, ...], padded if need be."""
+
+    @abstractmethod
+    def view(
+        self, image: np.ndarray, camera: int, rng: np.random.Generator | None = None, annotation: Any = None
+    ) -> Arrays:
+        """One view as the network's `encode` takes it, from uint8 [H, W] or [H, W, 3] of the store's size.
+
+        `rng` asks for augmentation. `annotation` is given in training only, for per-view targets.
+        """
+
+
+def stack_views(views: Sequence[Arrays]) -> Arrays:
+    return {name: np.stack([view[name] for view in views]) for name in views[0]}
+
+
+class Samples:
+    """A store as a task sees it, with the cameras that are shut off masked."""
+
+    def __init__(self, store: Store, inputs: Inputs, cameras: Sequence[int] | None, augment: bool) -> None:
+        self.store, self.inputs, self.augment = store, inputs, augment
+        self.in_use = list(range(store.manifest.camera_count) if cameras is None else sorted(cameras))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Samples, (self.store, self.inputs, self.in_use, self.augment)
+
+    @cached_property
+    def available(self) -> np.ndarray:
+        """[rows, cameras] whether a view exists and may be used."""
+        return self.store.available & np.isin(np.arange(self.store.manifest.camera_count), self.in_use)
+
+    @cached_property
+    def annotations(self) -> Sequence[Any]:
+        return self.inputs.annotations(self.store)
+
+    def split(self, name: str) -> np.ndarray:
+        """The rows of a split that have labels and at least one usable view."""
+        rows = self.store.split(name)
+        labelled = np.array([self.annotations[row] is not None for row in rows], bool)
+        return rows[labelled & self.available[rows].any(axis=1)]
+
+    def targets(self, rows: np.ndarray) -> Arrays:
+        return self.inputs.targets([self.annotations[row] for row in rows])
+
+    def views(
+        self,
+        rows: np.ndarray,
+        cameras: np.ndarray,
+        seed: Seed | None = None,
+        encoded: Sequence[bytes | None] | None = None,
+    ) -> Arrays:
+        """The view of each (row, camera) pair, read from the store unless `encoded` holds its file.
+
+        `seed` asks for training views. Each has a generator of its own, so it is the same in any batch.
+        """
+        files = self.store.encoded(rows, cameras) if encoded is None else encoded
+        views = []
+        for row, camera, content in zip(rows.tolist(), cameras.tolist(), files, strict=True):
+            assert content is not None, "an unavailable view was asked for"
+            rng = np.random.default_rng([*seed, row, camera]) if seed and self.augment else None
+            annotation = self.annotations[row] if seed else None
+            views.append(self.inputs.view(decode_image(content), camera, rng, annotation))
+        return stack_views(views)
