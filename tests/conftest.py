@@ -182,7 +182,9 @@ from ray._private.node import Node
 from ray._private.parameter import RayParams
 
 ports = {"min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": int(sys.argv[2])}
-node = Node(RayParams(gcs_address=sys.argv[1], num_cpus=1, object_store_memory=200_000_000, **ports))
+# Left to choose, nodes that start together take the same socket names.
+sockets = {f"{kind}_socket_name": f"{sys.argv[3]}.{kind}" for kind in ("raylet", "plasma_store")}
+Node(RayParams(gcs_address=sys.argv[1], num_cpus=1, object_store_memory=200_000_000, **ports, **sockets))
 print("This node will now block.")
 signal.pause()
 """
@@ -220,7 +222,8 @@ class LoopbackCluster:
 
     def add_node(self):
         """Start a one-CPU node. It has joined once `wait_for_nodes` returns."""
-        return self._launch("-c", WORKER_NODE, self.address, str(free_ports(1)[0]))
+        sockets = self.folder / f"node{len(self.nodes)}"
+        return self._launch("-c", WORKER_NODE, self.address, str(free_ports(1)[0]), str(sockets))
 
     def wait_for_nodes(self):
         for node, log in self.nodes:
