@@ -1,0 +1,45 @@
+"""A rig and what it recorded, in the one convention that every format is read into."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from fewview_data.manifest import Manifest
+from fewview_data.rigs.ground import Ground
+from fewview_render.camera import Camera
+from fewview_render.errors import InputError
+
+Box = tuple[float, float, float, float]
+"""xmin, ymin, xmax, ymax in pixels. It may reach outside the image."""
+
+
+@dataclass(frozen=True)
+class Rig:
+    ground: Ground
+    cameras: list[Camera]
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> Self:
+        """The rig of a store, with its cameras at the stored size."""
+        if manifest.kind != "frames":
+            raise InputError("Detection needs a store that `fewview prepare` made from a calibrated rig")
+        ground: dict[str, Any] = manifest.settings["ground"]
+        return cls(Ground(**ground | {axis: tuple(ground[axis]) for axis in "xy"}), manifest.cameras)
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    x: float
+    y: float
+    boxes: dict[int, Box] = field(default_factory=dict)
+    """By camera number."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    rig: Rig
+    images: dict[int, list[str | None]]
+    """For each frame, each camera's file."""
+    people: dict[int, list[Person]] | None
+    """None for footage that is only predicted on."""
+    notes: list[str] = field(default_factory=list)
