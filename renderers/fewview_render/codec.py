@@ -8,10 +8,12 @@ from fewview_render.errors import InputError
 DEPTH_STEPS = 1000
 """A depth map is a 16-bit PNG that counts thousandths of a unit; 0 is no surface."""
 
+_PNG = (cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP)  # on renders, smaller and faster than the default
+
 
 def encode_image(image: np.ndarray) -> bytes:
     """A lossless PNG of a uint8 image, grey [H, W] or RGB [H, W, 3]."""
-    return _encode(".png", image)
+    return _encode(".png", image, *_PNG)
 
 
 def encode_jpeg(image: np.ndarray, quality: int = 95) -> bytes:
@@ -30,7 +32,7 @@ def encode_depth(depth: np.ndarray) -> bytes:
     steps = np.rint(depth * DEPTH_STEPS)
     if not 0 <= steps.min() <= steps.max() <= 0xFFFF:
         raise ValueError(f"depth must lie from 0 to {0xFFFF / DEPTH_STEPS}")
-    return _encode(".png", steps.astype(np.uint16))
+    return _encode(".png", steps.astype(np.uint16), *_PNG)
 
 
 def decode_depth(content: bytes) -> np.ndarray:

@@ -34,6 +34,8 @@ class Mesh:
     face_colours: np.ndarray | None = None
     """RGB, uint8 [F, 3]."""
     textures: Textures | None = None
+    up: str = "z"
+    """The axis that points up in files of its kind."""
 
     def __post_init__(self) -> None:
         if not len(self.faces):
@@ -61,6 +63,7 @@ class PointCloud:
     """RGB, uint8 [N, 3]."""
     normals: np.ndarray | None = None
     """[N, 3], of any length and either sign."""
+    up: str = "z"
 
     def __post_init__(self) -> None:
         if not len(self.vertices):

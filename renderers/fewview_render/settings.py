@@ -10,9 +10,7 @@ from fewview_render.errors import InputError
 from fewview_render.layouts import LAYOUTS, Layout, View
 from fewview_render.typed_files import suggestion
 
-MESH_SUFFIXES = frozenset({".off", ".obj", ".stl", ".ply", ".glb", ".gltf"})
-CLOUD_SUFFIXES = frozenset({".npy", ".ply", ".pcd", ".xyz", ".bin"})
-SUFFIXES = MESH_SUFFIXES | CLOUD_SUFFIXES
+SUFFIXES = frozenset({".off", ".obj", ".stl", ".ply", ".glb", ".npy", ".pcd", ".xyz", ".bin"})
 
 BACKENDS = ("raster", "pyrender")
 POSES = ("aligned", "random", "random-yaw")
@@ -33,11 +31,13 @@ class RenderSettings:
     pose: str = "aligned"
     """`aligned` keeps the file's pose; the random ones are seeded by the object's name."""
     up: str = "auto"
-    """The file's axis that points up. `auto` is y for glTF and ScanObjectNN, which say so, and else z."""
+    """The file's axis that points up. `auto` is y for GLB and ScanObjectNN, which say so, and else z."""
     depth: bool = False
     """Whether a depth map is made beside each image."""
     background_points: bool = False
     """Whether the points that a scan marks as background are drawn too."""
+    colour: bool = True
+    """Off draws shapes alone, and reads no material or texture file."""
 
     def __post_init__(self) -> None:
         for key, known in {"backend": BACKENDS, "pose": POSES, "up": UP_AXES}.items():

@@ -9,7 +9,7 @@ WHITE = (255, 255, 255)
 
 
 class Canvas:
-    """Images take 2 x 2 samples a pixel. Depth takes one, at the centre, since depths must not be averaged."""
+    """Images take 2 x 2 samples a pixel. Depth, which must not be averaged, takes one at the centre."""
 
     def __init__(self, camera: Camera, density: int, background: tuple[int, int, int] = WHITE) -> None:
         if camera.distortion is not None:

@@ -54,11 +54,50 @@ def cover_triangles(screen: np.ndarray, faces: np.ndarray, marks: np.ndarray, sa
             one = ax + (row - ay) * long
             other = ax + (row - ay) * upper if row < by else bx + (row - by) * lower
             left, right = np.ceil(max(min(one, other), 0.0)), np.ceil(min(max(one, other), width))
-            if left >= right:
-                continue
-            start = np.float32(az + (row - ay) * per_row + (left - ax) * per_column)
-            step, first = np.float32(per_column), np.uint32(left)
-            for offset in range(np.uint32(right - left)):
-                nearness = np.float32(start + np.float32(offset) * step)
-                key = np.int64(nearness.view(np.int32)) << 32 | mark
-                samples[row, first + offset] = max(samples[row, first + offset], key)
+            start = az + (row - ay) * per_row + (left - ax) * per_column
+            _cover_span(samples, row, left, right, start, per_column, mark)
+
+
+@njit(cache=True, error_model="numpy")
+def cover_discs(
+    screen: np.ndarray,
+    normals: np.ndarray,
+    radii: np.ndarray,
+    rotation: np.ndarray,
+    focal: float,
+    marks: np.ndarray,
+    samples: np.ndarray,
+) -> None:
+    """Draw a tilted disc around each projected point. A disc is small, so its own perspective is left out."""
+    height, width = samples.shape
+    for i in range(len(screen)):
+        x, y, z = screen[i, 0], screen[i, 1], screen[i, 2]
+        a, b, c = normals[0, i], normals[1, i], normals[2, i]
+        facing = rotation[2, 0] * a + rotation[2, 1] * b + rotation[2, 2] * c
+        facing = np.copysign(max(abs(facing), 0.3), facing)  # edge on, a sheet of discs would vanish
+        tilt_x = (rotation[0, 0] * a + rotation[0, 1] * b + rotation[0, 2] * c) / facing
+        tilt_y = (rotation[1, 0] * a + rotation[1, 1] * b + rotation[1, 2] * c) / facing
+        radius, mark = max(radii[i] * focal * z, 0.75), np.int64(marks[i])
+        # Row by row, the ellipse dx² + dy² + (tilt_x dx + tilt_y dy)² <= radius².
+        across = 1 / (1 + tilt_x * tilt_x)
+        down = 1 + tilt_y * tilt_y * across
+        half_height, gain = radius / np.sqrt(down), z / focal
+        top, bottom = max(np.ceil(y - half_height), 0.0), min(np.ceil(y + half_height), height)
+        for row in range(int(top), int(bottom)):
+            dy = row - y
+            middle = x - tilt_x * tilt_y * across * dy
+            half_width = np.sqrt(max(radius * radius - down * dy * dy, 0.0) * across)
+            left, right = max(np.ceil(middle - half_width), 0.0), min(np.ceil(middle + half_width), width)
+            start = z + gain * (tilt_x * (left - x) + tilt_y * dy)
+            _cover_span(samples, row, left, right, start, gain * tilt_x, mark)
+
+
+@njit(cache=True, inline="always")
+def _cover_span(
+    samples: np.ndarray, row: int, left: float, right: float, start: float, step: float, mark: int
+) -> None:
+    first = np.uint32(left)  # an unsigned index spares numba's test for negative ones
+    for offset in range(np.uint32(max(right - left, 0.0))):
+        nearness = np.float32(np.float32(start) + np.float32(offset) * np.float32(step))
+        key = np.int64(nearness.view(np.int32)) << 32 | mark
+        samples[np.uint32(row), first + offset] = max(samples[np.uint32(row), first + offset], key)

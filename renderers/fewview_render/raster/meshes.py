@@ -14,9 +14,9 @@ class MeshPainter:
     """Holds what all views of a mesh share."""
 
     def __init__(self, mesh: Mesh) -> None:
-        self._mesh = mesh
-        self._coloured = mesh.coloured
-        self._normals = face_normals(mesh.vertices, mesh.faces)
+        self.mesh = mesh
+        self.coloured = mesh.coloured
+        self.normals = face_normals(mesh.vertices, mesh.faces)
         self._colours = np.full((3, len(mesh.faces)), 255, np.uint8)
         if mesh.face_colours is not None:
             self._colours[:] = mesh.face_colours.T
@@ -24,25 +24,25 @@ class MeshPainter:
 
     def image(self, camera: Camera, background: tuple[int, int, int] = WHITE) -> np.ndarray:
         canvas = Canvas(camera, 2, background)
-        lit = light(self._normals, self._colours, camera.rotation[2])
+        lit = light(self.normals, self._colours, camera.rotation[2])
         if self._surface is None:
             self._cover(canvas, lit)
         else:
             self._cover(canvas, np.arange(len(lit), dtype=np.int32))
-            screen = np.einsum("vi,ji->vj", self._mesh.vertices, canvas.matrix[:, :3]) + canvas.matrix[:, 3]
-            paint(canvas.samples, screen, self._mesh.faces, lit, *self._surface)
-        return canvas.image(self._coloured or len(set(background)) > 1)
+            screen = np.einsum("vi,ji->vj", self.mesh.vertices, canvas.matrix[:, :3]) + canvas.matrix[:, 3]
+            paint(canvas.samples, screen, self.mesh.faces, lit, *self._surface)
+        return canvas.image(self.coloured or len(set(background)) > 1)
 
     def depth(self, camera: Camera) -> np.ndarray:
         canvas = Canvas(camera, 1)
-        self._cover(canvas, np.zeros(len(self._mesh.faces), np.int32))
+        self._cover(canvas, np.zeros(len(self.mesh.faces), np.int32))
         return canvas.depth()
 
     def _cover(self, canvas: Canvas, marks: np.ndarray) -> None:
-        faces = self._mesh.faces
-        screen, nearest = project(self._mesh.vertices, canvas.matrix)
+        faces = self.mesh.faces
+        screen, nearest = project(self.mesh.vertices, canvas.matrix)
         if nearest <= NEAR:
-            vertices, faces, origins = clip(self._mesh.vertices, faces, canvas.matrix)
+            vertices, faces, origins = clip(self.mesh.vertices, faces, canvas.matrix)
             screen, marks = project(vertices, canvas.matrix)[0], marks[origins]
         cover_triangles(screen, faces, marks, canvas.samples)
 

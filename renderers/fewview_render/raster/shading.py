@@ -37,7 +37,7 @@ def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 @njit(cache=True)
 def light(normals: np.ndarray, colours: np.ndarray, forward: np.ndarray) -> np.ndarray:
-    """Packed colours [N] of surfaces with `normals` and `colours` [3, N], lit on both sides by a headlight."""
+    """Packed colours [N] from `normals` and `colours` [3, N], lit on both sides by a headlight."""
     lit = np.empty(normals.shape[1], np.int32)
     x, y, z = forward[0], forward[1], forward[2]
     for i in range(len(lit)):

@@ -1,13 +1,36 @@
-"""A file's bytes to a mesh or a point cloud."""
+"""A file's bytes to a mesh or a point cloud. A fault is an InputError whose message is one line."""
 
+import codecs
+from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from fewview_render.errors import InputError
-from fewview_render.geometry import MAX_FILE_BYTES, Mesh
+from fewview_render.geometry import MAX_FILE_BYTES, Mesh, PointCloud
+from fewview_render.readers.clouds import read_npy, read_pcd, read_xyz
 from fewview_render.readers.off import read_off
+from fewview_render.readers.scanobjectnn import read_bin
+from fewview_render.settings import SUFFIXES, RenderSettings
+
+SideFile = Callable[[str], bytes]
+"""Reads a material or texture file. Its path is given in the same terms as the name of the mesh."""
 
 
-def read_geometry(content: bytes, name: str) -> Mesh:
-    if len(content) > MAX_FILE_BYTES or PurePosixPath(name).suffix.lower() != ".off":
-        raise InputError("only OFF files are read so far")
-    return read_off(content)
+def read_geometry(
+    content: bytes, name: str, settings: RenderSettings, side_file: SideFile | None = None
+) -> Mesh | PointCloud:
+    suffix = PurePosixPath(name).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"not a known kind of mesh or point cloud ({', '.join(sorted(SUFFIXES))})")
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    if not content:
+        raise InputError("the file is empty")
+    if suffix == ".bin":
+        return read_bin(content, settings.background_points)
+    content = content.removeprefix(codecs.BOM_UTF8)
+    if reader := {".off": read_off, ".npy": read_npy, ".xyz": read_xyz, ".pcd": read_pcd}.get(suffix):
+        return reader(content)
+    # trimesh takes longer to import than a hundred OFF files take to read.
+    from fewview_render.readers.scenes import read_scene
+
+    return read_scene(content, name, side_file, settings.colour)

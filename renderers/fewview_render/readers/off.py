@@ -11,7 +11,7 @@ from fewview_render.readers.polygons import triangulate
 
 _GAP = rb"(?:\s++|#[^\r\n]*+)*+"
 _HEADER = re.compile(
-    rb"(?:\xef\xbb\xbf)?" + _GAP + rb"(?:ST)?(?P<colours>C?)(?P<normals>N?)OFF" + _GAP
+    _GAP + rb"(?:ST)?(?P<colours>C?)(?P<normals>N?)OFF" + _GAP
     + rb"(?P<vertices>\d{1,18})[ \t]+(?P<faces>\d{1,18})(?:[ \t]+\d+)?[ \t]*(?=[\r\n#]|\Z)",
     re.IGNORECASE,
 )  # fmt: skip

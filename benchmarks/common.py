@@ -1,0 +1,65 @@
+"""What the benchmarks share: clocks, a child process's peak memory, and printing beside a target."""
+
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float
+    """Seconds on all of this process's threads together."""
+
+
+def mean_cost(work: Callable[[Any], object], items: Sequence[Any]) -> Cost:
+    """Per item, after one untimed call that pays for imports and compilation."""
+    work(items[0])
+    wall, cpu = time.perf_counter(), time.process_time()
+    for item in items:
+        work(item)
+    return Cost((time.perf_counter() - wall) / len(items), (time.process_time() - cpu) / len(items))
+
+
+def run_measured(command: Iterable[object]) -> tuple[float, int]:
+    """The seconds that a command took, and the peak of its processes' proportional memory in bytes."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    while True:
+        try:
+            status = process.wait(timeout=0.5)
+            break
+        except psutil.TimeoutExpired:
+            peak = max(peak, sum(map(_memory, [process, *process.children(recursive=True)])))
+    if status:
+        raise SystemExit(f"{process.args} ended with status {status}")
+    return time.perf_counter() - start, peak
+
+
+def _memory(process: psutil.Process) -> int:
+    try:
+        return process.memory_full_info().pss
+    except psutil.Error:
+        return 0
+
+
+def spread(folder: Path, pattern: str, count: int) -> list[Path]:
+    """`count` of the matching files under `folder`, evenly spaced in name order."""
+    files = sorted(folder.rglob(pattern))
+    if not files:
+        raise SystemExit(f"{folder} holds no {pattern} files")
+    count = min(count, len(files))
+    return [files[number * len(files) // count] for number in range(count)]
+
+
+def print_ratio(what: str, ours: float, peer: float, target: float) -> None:
+    """Times in seconds, and how many times faster ours is."""
+    verdict = "met" if peer / ours >= target else "MISSED"
+    print(
+        f"{what}: {ours * 1e3:,.1f} ms against {peer * 1e3:,.1f} ms, {peer / ours:.1f}x (target {target:g}x, {verdict})"
+    )

@@ -1,0 +1,26 @@
+"""The libraries that only some features need, and what to install when one does not load."""
+
+import importlib
+from typing import Any
+
+from fewview_render.errors import WorkError
+
+_NEEDS = {
+    "open3d": ("Point clouds need Open3D", "points", "libegl1 libgl1 libusb-1.0-0"),
+    "pyrender": ("The pyrender back end needs pyrender on EGL", "textures", "libegl1 libgl1 libgl1-mesa-dri"),
+}
+
+
+def import_optional(library: str) -> Any:
+    try:
+        return importlib.import_module(library)
+    except (ImportError, OSError, AttributeError) as error:  # PyOpenGL raises the last without libEGL
+        raise missing(library, error) from error
+
+
+def missing(library: str, cause: Exception) -> WorkError:
+    need, extra, packages = _NEEDS[library]
+    return WorkError(
+        f"{need}, which did not start ({' '.join(str(cause).split()):.200}). "
+        f"Run `pip install 'fewview[{extra}]'` and install the system packages {packages}."
+    )
