@@ -18,6 +18,7 @@ from fewview_render.errors import InputError, WorkError
 
 ATTEMPTS = "attempts"
 CRASHES_TO_BLAME = 2  # one could be a machine going down for reasons of its own
+SPARE_TRIES = 10
 GRACE_SECONDS = 5.0
 CRASHED = "crashed its worker each time it was tried; it may need more memory than there is"
 
@@ -45,6 +46,8 @@ class ChunkMaker:
 
     def __call__(self, chunk: Chunk) -> Made:
         attempt = _Attempt(self.store / ATTEMPTS / chunk.key, self.timeout)
+        if attempt.earlier > CRASHES_TO_BLAME * len(chunk.items) + SPARE_TRIES:  # Ray would try for ever
+            raise WorkError("workers keep dying, and no one sample is the cause")
         rows, entries, reasons = [], [], {}
         for item in chunk.items:
             if verdict := attempt.verdict(item.name):
@@ -64,12 +67,23 @@ class ChunkMaker:
                 | {view_column(camera): view for camera, view in enumerate(row.views)}
                 | {depth_column(camera): depth for camera, depth in enumerate(row.depths)}
             )
-            views = "".join("0" if view is None else "1" for view in row.views)
-            entries.append(
-                Entry(item.name, item.label, item.split, views, row_digest(rows[-1]), "", row.side_files)
-            )
+            entries.append(_entry(item, row, row_digest(rows[-1])))
         shard = write_shard(self.store, pa.Table.from_pylist(rows, self.schema)) if rows else None
         return Made(shard, entries, reasons)
+
+
+def _entry(item: Item, row: Row, digest: str) -> Entry:
+    views = "".join("0" if view is None else "1" for view in row.views)
+    return Entry(
+        item.name,
+        item.label,
+        item.split,
+        views,
+        digest,
+        side_files=row.side_files,
+        view_hashes=row.view_hashes,
+        group=item.group,
+    )
 
 
 def _reason(error: Exception) -> str:
@@ -86,13 +100,12 @@ class _Attempt:
 
     def __init__(self, note: Location, timeout: float) -> None:
         self.note, self.timeout = note, timeout
-        self.is_retry = note.exists()
+        self.earlier = 0
         self.crashes: dict[str, int] = {}
         self.hung: list[str] = []
-        if self.is_retry:
-            self.crashes, self.hung = json.loads(note.read_bytes())
-        else:
-            self._save()
+        if note.exists():
+            self.earlier, self.crashes, self.hung = json.loads(note.read_bytes())
+        self._save()
 
     def verdict(self, name: str) -> str | None:
         if name in self.hung:
@@ -114,7 +127,7 @@ class _Attempt:
         self._count(name, -1)
 
     def _count(self, name: str, step: int) -> None:
-        if self.is_retry:
+        if self.earlier:
             self.crashes[name] = self.crashes.get(name, 0) + step
             self._save()
 
@@ -124,4 +137,4 @@ class _Attempt:
         os._exit(1)
 
     def _save(self) -> None:
-        self.note.write_bytes(json.dumps([self.crashes, self.hung]).encode(), durable=False)
+        self.note.write_bytes(json.dumps([self.earlier + 1, self.crashes, self.hung]).encode(), durable=False)

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,11 @@ from fewview_data.lease import exclusive
 from fewview_data.ledger import STATUS, Ledger, Status, write_status
 from fewview_data.location import Location
 from fewview_data.manifest import Manifest
+from fewview_data.problems import image_problems
 from fewview_data.progress import progress
 from fewview_data.samples import Entry, Failure, Item, Row
 from fewview_data.shards import shard_schema
-from fewview_data.source import Source
+from fewview_data.source import Source, composed
 from fewview_data.store import FILES
 from fewview_render.errors import InputError
 
@@ -69,11 +70,7 @@ def fill(job: Job, where: str | Path | Location, connect: Connect, prune: bool =
             ledger.forget(shard)
         held = {name: entry for name, (entry, _, _) in ledger.live().items()}
         pending = [item for item in job.items if not _is_current(job.source, item, held.get(item.name))]
-        gone = held.keys() - {item.name for item in job.items}
-        if prune and job.failed:
-            raise InputError(
-                f"{job.failed[0].path}: {job.failed[0].reason}; nothing is pruned until it is read"
-            )
+        gone = _gone(held.keys(), job)
         dropped = gone if prune else set()
         if pending:
             ray.enter_context(connect())
@@ -89,7 +86,7 @@ def fill(job: Job, where: str | Path | Location, connect: Connect, prune: bool =
         entries = [entry for entry, _, _ in ledger.live().values()]
         _describe(store, _widened(job.manifest, existing, entries), manifest, {})
 
-        notes = list(job.notes)
+        notes = [*job.notes, *image_problems(entries, manifest)]
         if gone and not prune:
             notes.append(f"{len(gone):,} samples are no longer in the source; --prune removes them")
         if outdated := failures.keys() & held.keys():
@@ -112,12 +109,20 @@ def _existing_manifest(store: Location, wanted: Manifest) -> Manifest | None:
 
 def _signature(source: Source, item: Item, side_files: Sequence[str]) -> str:
     stamps = [source.stamp(path) for path in (*item.files, *side_files)]
-    described = (item.files, stamps, item.label, item.split, item.columns, item.payload)
+    described = (item.files, stamps, item.label, item.split, item.group, item.columns, item.payload)
     return hashlib.sha256(repr(described).encode()).hexdigest()[:32]
 
 
 def _is_current(source: Source, item: Item, entry: Entry | None) -> bool:
     return entry is not None and entry.signature == _signature(source, item, entry.side_files)
+
+
+def _gone(names: Iterable[str], job: Job) -> set[str]:
+    """The samples that the source no longer has. One whose files are there but unreadable is not gone."""
+    offered = {item.name for item in job.items}
+    failed = [composed(failure.path).split("/") for failure in job.failed]
+    unread = {"/".join(parts[start:]) for parts in failed for start in range(len(parts))}
+    return {name for name in names if name not in offered and not {name, name.rpartition("#")[0]} & unread}
 
 
 def _widened(wanted: Manifest, existing: Manifest | None, entries: list[Entry]) -> Manifest:

@@ -3,10 +3,10 @@
 import json
 from typing import Annotated, Any, Literal
 
-from fewview_render.camera import Camera
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationError
 
 from fewview_data.location import Location
+from fewview_render.camera import Camera
 from fewview_render.errors import InputError
 
 MANIFEST = "manifest.json"
@@ -63,6 +63,7 @@ class Manifest(BaseModel):
         # Rounded, since machines differ in the last digit of a sine.
         fields = json.loads(self.model_dump_json(), parse_float=lambda text: round(float(text), 6))
         fixed = ["kind", "size", "ordered", "depth", *["cameras"] * self.ordered]
+        fields["settings"].pop("layout", None)  # the cameras say the same, whatever its file is called
         return fields["settings"] | {key: fields[key] for key in fixed}
 
     def write(self, store: Location) -> None:

@@ -17,6 +17,8 @@ class Item:
     """Values for the job's own columns that are known before the sample is made."""
     payload: Any = None
     """Whatever else making it needs. Its repr must be the same in every process."""
+    group: str | None = None
+    """Samples of one group, such as one object under several lights, never fall into two splits."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Row:
     columns: dict[str, Any] = field(default_factory=dict)
     side_files: tuple[str, ...] = ()
     """Further files that were looked for, such as textures."""
+    view_hashes: tuple[str, ...] = ()
+    """Of each photograph's pixels, to find one that stands in two splits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +47,8 @@ class Entry:
     signature: str = ""
     """Of what the row was made from."""
     side_files: tuple[str, ...] = ()
+    view_hashes: tuple[str, ...] = ()
+    group: str | None = None
 
 
 @dataclass(frozen=True, order=True)

@@ -7,22 +7,21 @@ import unicodedata
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pyarrow import fs
 
 from fewview_data.location import Location
 from fewview_data.names import SPLIT_FOLDERS, natural_key
 from fewview_render.errors import InputError
-
-MAX_FILE_BYTES = 1 << 30
+from fewview_render.geometry import MAX_FILE_BYTES
 
 
 @dataclass(frozen=True)
 class Source:
     root: Location
     """The folder or zip that paths start from."""
-    files: dict[str, str] = field(repr=False)
+    files: dict[str, str] = field(repr=False, compare=False)
     """Each file's path, in natural order, with a stamp that changes when the file does."""
     zip_stamp: str | None = None
     top_folder: str = ""
@@ -58,32 +57,27 @@ class Source:
         info = (self.root / path).info()
         return _stamp(info) if info.is_file else "absent"
 
-    def open_file(self, path: str) -> IO[bytes]:
-        if self.zip_stamp:
-            return io.BytesIO(self.read(path))
-        return (self.root / path).open()
-
-    def read(self, path: str) -> bytes:
+    def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         if not self.zip_stamp:
-            with self.open_file(path) as file:
-                self._check_size(path, file.seek(0, io.SEEK_END))
+            with (self.root / path).open() as file:
+                self._check_size(path, file.seek(0, io.SEEK_END), limit)
                 file.seek(0)
-                return file.read()
+                return bytes(file.read())
         archive = _zip(self.root, self.zip_stamp)
         try:
             member = archive.getinfo(self.top_folder + path)
         except KeyError:
             raise FileNotFoundError(self.describe(path)) from None
-        self._check_size(path, member.file_size)
+        self._check_size(path, member.file_size, limit)
         try:
             with archive.open(member) as file:
                 return file.read(member.file_size)
         except (zipfile.BadZipFile, RuntimeError) as error:  # damaged, encrypted, or packed oddly
             raise InputError(f"{self.describe(path)}: cannot be unpacked: {error}") from None
 
-    def _check_size(self, path: str, size: int) -> None:
-        if size > MAX_FILE_BYTES:
-            raise InputError(f"{self.describe(path)}: larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
+    def _check_size(self, path: str, size: int, limit: int) -> None:
+        if size > limit:
+            raise InputError(f"{self.describe(path)}: larger than the limit of {limit >> 20} MiB")
 
 
 def beside(path: str, name: str) -> str | None:

@@ -29,12 +29,13 @@ def _object_splits(entries: Sequence[Entry], share: float) -> list[str | None]:
     splits = [entry.split for entry in entries]
     if "validation" in splits:  # the source brought its own
         return splits
-    by_class: dict[str | None, list[int]] = {}
+    by_class: dict[str | None, dict[str, list[int]]] = {}
     for row, entry in enumerate(entries):
         if entry.split == "train":
-            by_class.setdefault(entry.label, []).append(row)
-    for rows in by_class.values():
-        rows.sort(key=lambda row: name_fraction(entries[row].name, "validation"))
-        for row in rows[: _share(len(rows), share)]:
-            splits[row] = "validation"
+            by_class.setdefault(entry.label, {}).setdefault(entry.group or entry.name, []).append(row)
+    for groups in by_class.values():
+        ranked = sorted(groups, key=lambda group: name_fraction(group, "validation"))
+        for group in ranked[: _share(len(groups), share)]:
+            for row in groups[group]:
+                splits[row] = "validation"
     return splits

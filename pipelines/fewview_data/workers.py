@@ -9,7 +9,7 @@ import pyarrow as pa
 import ray
 import ray.data
 
-from fewview_data.chunks import CRASHES_TO_BLAME, Chunk, ChunkMaker, Made
+from fewview_data.chunks import Chunk, ChunkMaker, Made
 from fewview_data.samples import Item
 from fewview_render.errors import WorkError
 
@@ -39,18 +39,15 @@ def map_chunks(maker: ChunkMaker, items: list[Item], item_pixels: int, graphics:
     dataset = ray.data.from_arrow(chunks)
     dataset.context.enable_progress_bars = False
     options: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow", "num_cpus": 1}
-    retries = (CRASHES_TO_BLAME + 1) * (size + 1)
     if graphics:
         if gpus := resources.get("GPU"):
             options["num_gpus"] = 1 / math.ceil(cpus / gpus)
         pool = ray.data.ActorPoolStrategy(
             min_size=1, max_size=min(cpus, count), max_tasks_in_flight_per_actor=1
         )
-        results = dataset.map_batches(
-            _Worker, fn_constructor_args=[maker], compute=pool, max_task_retries=retries, **options
-        )
+        results = dataset.map_batches(_Worker, fn_constructor_args=[maker], compute=pool, **options)
     else:
-        results = dataset.map_batches(_Worker(maker).__call__, max_retries=retries, **options)
+        results = dataset.map_batches(_Worker(maker).__call__, **options)
     try:
         for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
             yield from map(pickle.loads, batch["made"].to_pylist())

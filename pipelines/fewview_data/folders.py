@@ -1,0 +1,77 @@
+"""Telling each object's class and split from the folders it stands in."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fewview_data.names import SPLIT_FOLDERS, name_fraction
+from fewview_data.source import composed
+from fewview_render.errors import InputError
+
+TEST_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    """The object's path without the folders that wrap the whole source."""
+    label: str | None
+    split: str | None
+    """As its folder says."""
+
+
+def locate(paths: Sequence[str]) -> list[Place]:
+    """Understands class/split/object, split/class/object, class/object, and objects with no class."""
+    folders = [composed(path).split("/")[:-1] for path in paths]
+    splits = [
+        next((i for i, part in enumerate(parts) if part.lower() in SPLIT_FOLDERS), None) for parts in folders
+    ]
+    under_splits = [(parts, at) for parts, at in zip(folders, splits, strict=True) if at is not None]
+    class_follows = len({tuple(parts[:at]) for parts, at in under_splits}) == 1 and all(
+        len(parts) > at + 1 for parts, at in under_splits
+    )
+    # Folders that all objects share only wrap the source, unless they name a class or a split.
+    meaningful = [
+        len(parts) - 1 if at is None else at - (not class_follows)
+        for parts, at in zip(folders, splits, strict=True)
+    ]
+    wrappers = max(min([len(os.path.commonprefix(folders)), *meaningful]), 0)
+
+    places, seen = [], {}
+    for path, parts, at in zip(paths, folders, splits, strict=True):
+        name = "/".join(composed(path).split("/")[wrappers:])
+        if seen.setdefault(name, path) != path:
+            raise InputError(
+                f"{path!a} and {seen[name]!a} differ only in how an accent is stored; rename one"
+            )
+        class_at = wrappers if at is None else at + 1 if class_follows or at == 0 else at - 1
+        label = parts[class_at] if class_at < len(parts) else None
+        places.append(
+            Place(name, label, None if at is None or not label else SPLIT_FOLDERS[parts[at].lower()])
+        )
+    return places
+
+
+def split_of(place: Place, group: str | None = None) -> str | None:
+    """An object's split never depends on the others, so adding objects moves none from train to test."""
+    if place.split or not place.label:
+        return place.split
+    return "test" if name_fraction(group or place.name, "test") < TEST_SHARE else "train"
+
+
+def folder_notes(places: Sequence[Place]) -> list[str]:
+    notes = []
+    if unsplit := sum(1 for place in places if place.label and not place.split):
+        notes.append(
+            f"{unsplit:,} objects are in no train or test folder, so a hash of each name sends "
+            f"about {TEST_SHARE:.0%} of them to the test split"
+        )
+    if unlabelled := sum(1 for place in places if not place.label):
+        notes.append(
+            f"{unlabelled:,} objects are in no class folder: they can be predicted, but not trained on"
+        )
+    return notes
+
+
+def classes_of(places: Sequence[Place]) -> list[str]:
+    return sorted({place.label for place in places if place.label})

@@ -1,0 +1,80 @@
+"""What a store holds, as counts and as a picture."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from fewview_data.names import printable
+from fewview_data.store import Store
+
+SHEET_ROWS = 40
+SHEET_CAMERAS = 32
+CELL, MARGIN, HEADER = 96, 150, 16
+
+
+def summary(store: Store) -> dict[str, Any]:
+    manifest = store.manifest
+    held_out = len(store.split("validation"))
+    splits = {name: len(store.split(name)) for name in ("train", "validation", "test")}
+    if not any(entry.split == "validation" for entry in store.entries):
+        splits["train"] += splits.pop("validation")
+    splits["none"] = len(store) - sum(splits.values())
+    counts = Counter(entry.label for entry in store.entries)
+    status = store.status
+    document: dict[str, Any] = {
+        "kind": manifest.kind,
+        "samples": len(store),
+        "cameras": manifest.camera_count,
+        "camera_names": manifest.camera_names,
+        "ordered": manifest.ordered,
+        "size": list(manifest.size),
+        "depth": manifest.depth,
+        "splits": {name: count for name, count in splits.items() if count},
+        "validation": held_out,
+        "classes": {name: counts[name] for name in manifest.classes},
+        "fingerprint": store.fingerprint,
+        "finished": status is not None,
+        "failed": [vars(failure) for failure in status.failed] if status else [],
+        "problems": [*status.notes] if status else ["unfinished: run the command that fills it again"],
+    }
+    if manifest.kind == "frames" and len(store):
+        from fewview_data.rigs.inspection import rig_summary
+
+        rig = rig_summary(store)
+        document |= rig | {"problems": document["problems"] + rig.get("problems", [])}
+    return document
+
+
+def picture(store: Store) -> np.ndarray:
+    """RGB [H, W, 3]: a contact sheet of objects, or a rig's calibration drawn over its views."""
+    if store.manifest.kind == "frames":
+        from fewview_data.rigs.inspection import rig_picture
+
+        return rig_picture(store)
+    rows = _examples(store)
+    names = store.manifest.camera_names[:SHEET_CAMERAS]
+    sheet = Image.new("RGB", (MARGIN + CELL * len(names), HEADER + CELL * len(rows)), "white")
+    pen = ImageDraw.Draw(sheet)
+    for camera, name in enumerate(names):
+        pen.text((MARGIN + CELL * camera + 2, 2), printable(name)[:16], "black")
+    for line, row in enumerate(rows):
+        top, entry = HEADER + CELL * line, store.entries[row]
+        caption = [entry.label or "no class", entry.name.rpartition("/")[2]]
+        pen.text((4, top + CELL // 3), "\n".join(printable(text)[:26] for text in caption), "black")
+        for camera, pixels in enumerate(store.images([row] * len(names), range(len(names)))):
+            view = Image.fromarray(pixels)
+            view.thumbnail((CELL - 2, CELL - 2))
+            sheet.paste(view, (MARGIN + CELL * camera, top))
+    return np.asarray(sheet)
+
+
+def _examples(store: Store) -> list[int]:
+    """The first object of every class, then the second of every class, up to ten or one a class."""
+    seen: Counter[int] = Counter()
+    turns = []
+    for label in store.labels.tolist():
+        turns.append(seen[label])
+        seen[label] += 1
+    return sorted(np.argsort(turns, kind="stable")[: min(max(len(seen), 10), SHEET_ROWS)].tolist())

@@ -1,0 +1,90 @@
+"""Turning a user's image file into the pixels that a store holds."""
+
+import contextlib
+import hashlib
+import io
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from fewview_render.codec import encode_image
+from fewview_render.errors import InputError
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+MAX_PIXELS = 120_000_000
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
+
+
+def decode_photo(content: bytes, name: str) -> np.ndarray:
+    """Upright uint8 pixels, [H, W] grey or [H, W, 3] RGB, with white behind what is transparent."""
+    with _opened(content, name) as image:
+        return np.asarray(_plain(image))
+
+
+def photo_size(content: bytes, name: str) -> tuple[int, int]:
+    """The upright height and width."""
+    with _opened(content, name) as image:
+        return image.size if _orientation(image) in (5, 6, 7, 8) else (image.height, image.width)
+
+
+def stored_photo(content: bytes, name: str, size: tuple[int, int]) -> tuple[bytes, str]:
+    """The image at this height and width, padded with white and never stretched; and a hash of its pixels."""
+    height, width = size
+    with _opened(content, name) as image:
+        is_ready = image.size == (width, height) and image.format in ("PNG", "JPEG")
+        if (
+            is_ready
+            and image.mode in ("L", "RGB")
+            and not image.has_transparency_data
+            and _orientation(image) == 1
+        ):
+            return content, _hash(image)  # decoding it for the hash also shows that it is whole
+        image.draft(None, (2 * max(size), 2 * max(size)))  # a JPEG decodes faster at a smaller scale
+        upright = _plain(image)
+        scale = min(width / upright.width, height / upright.height)
+        fitted = upright.resize(
+            (max(round(upright.width * scale), 1), max(round(upright.height * scale), 1)),
+            Image.Resampling.BICUBIC,
+        )
+        padded = Image.new(fitted.mode, (width, height), "white")
+        padded.paste(fitted, ((width - fitted.width) // 2, (height - fitted.height) // 2))
+        return encode_image(np.asarray(padded)), _hash(padded)
+
+
+@contextlib.contextmanager
+def _opened(content: bytes, name: str) -> Iterator[Image.Image]:
+    too_large = InputError(f"{name}: more than the limit of {MAX_PIXELS:,} pixels")
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(io.BytesIO(content), formats=_FORMATS) as image,
+        ):
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            yield image
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except Image.UnidentifiedImageError:
+        raise InputError(f"{name}: not an image ({', '.join(_FORMATS)})") from None
+    except (OSError, SyntaxError) as error:
+        raise InputError(f"{name}: a damaged image: {error}") from None
+
+
+def _orientation(image: Image.Image) -> int:
+    return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+
+
+def _plain(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # Pillow's own conversion clips 16 bits instead of scaling them
+        return Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert(mode)
+
+
+def _hash(image: Image.Image) -> str:
+    return hashlib.sha256(image.tobytes()).hexdigest()[:16]

@@ -1,0 +1,136 @@
+"""`fewview render` and `fewview prepare`: the two commands that fill a store."""
+
+import contextlib
+import dataclasses
+import re
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fewview.cli.app import Address, Json, app, print_json
+from fewview_data.names import printable
+from fewview_render.errors import InputError
+
+if TYPE_CHECKING:
+    from fewview_data.fill import Job
+
+LISTED_NOTES = 20
+MAX_SIDE = 8192
+
+Src = Annotated[str, typer.Argument(metavar="SRC", help="A file, a folder or a zip, on disk or on s3://.")]
+Target = Annotated[str, typer.Argument(metavar="STORE", help="The folder or s3:// address to fill.")]
+Prune = Annotated[bool, typer.Option("--prune", help="Remove samples whose files are gone.")]
+Timeout = Annotated[float, typer.Option(min=0.1, max=1e6, help="Seconds after which one sample is given up.")]
+
+
+@app.command()
+def render(
+    src: Src,
+    store: Target,
+    layout: Annotated[str, typer.Option(help="ring12, dodeca20 or a layout file.")] = "ring12",
+    size: Annotated[int, typer.Option(help="The side of the images, in pixels.")] = 224,
+    backend: Annotated[str, typer.Option(help="raster, or pyrender for textures.")] = "raster",
+    pose: Annotated[str, typer.Option(help="aligned (as in the file), random or random-yaw.")] = "aligned",
+    up: Annotated[str, typer.Option(help="The files' up axis: auto, x, y, z, -x, -y or -z.")] = "auto",
+    depth: Annotated[bool, typer.Option("--depth", help="Store a depth map beside each image.")] = False,
+    background_points: Annotated[
+        bool, typer.Option("--background-points", help="Also draw what a scan marks as background.")
+    ] = False,
+    only: Annotated[str, typer.Option(metavar="PATTERN", help="Take only the paths that fit.")] = "*",
+    split_file: Annotated[str | None, typer.Option(help="ScanObjectNN's list of labels and splits.")] = None,
+    prune: Prune = False,
+    timeout: Timeout = 300,
+    address: Address = None,
+    json: Json = False,
+) -> None:
+    """Render meshes or point clouds into a store."""
+    from fewview_data.location import Location
+    from fewview_data.rendering import render_job
+    from fewview_data.source import Source
+    from fewview_render.layouts import load_layout
+    from fewview_render.settings import RenderSettings
+
+    if prune and only != "*":
+        raise InputError("--prune with --only would remove samples whose files are still there")
+    settings = RenderSettings(load_layout(layout), size, backend, pose, up, depth, background_points)
+    job = render_job(Source.open(src), settings, only, Location.of(split_file) if split_file else None)
+    _fill(dataclasses.replace(job, timeout=timeout), store, prune, address, json)
+
+
+@app.command()
+def prepare(
+    src: Src,
+    store: Target,
+    size: Annotated[
+        str | None, typer.Option(metavar="SIDE|HEIGHTxWIDTH", help="The size of the stored images.")
+    ] = None,
+    unordered: Annotated[
+        bool, typer.Option("--unordered", help="The photographs come from no fixed cameras.")
+    ] = False,
+    test_share: Annotated[
+        float | None, typer.Option(min=0, max=1, help="For a rig: the last part of the frames to test on.")
+    ] = None,
+    prune: Prune = False,
+    timeout: Timeout = 300,
+    address: Address = None,
+    json: Json = False,
+) -> None:
+    """Put a camera rig, or folders of images, into a store."""
+    from fewview_data.location import Location
+    from fewview_data.manifest import Manifest
+    from fewview_data.prepare import photo_job
+    from fewview_data.rigs.prepare import is_rig, rig_job
+    from fewview_data.source import Source
+
+    source, target = Source.open(src), Location.of(store)
+    earlier = None if target.is_vacant() else Manifest.read(target)
+    shape = _parse_size(size) if size else earlier.size if earlier else None
+    if is_rig(source):
+        if unordered:
+            raise InputError(f"{src} is a camera rig, so --unordered does not apply")
+        job = rig_job(source, shape, earlier.test_share if test_share is None and earlier else test_share)
+    else:
+        if test_share is not None:
+            raise InputError("--test-share is for rigs; objects are split by their folders")
+        job = photo_job(source, shape, ordered=not unordered)
+    _fill(dataclasses.replace(job, timeout=timeout), store, prune, address, json)
+
+
+def _parse_size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,5})(?:\s*[xX×,]\s*(\d{1,5}))?", text.strip())
+    if match and all(8 <= int(side) <= MAX_SIDE for side in match.groups() if side):
+        return int(match[1]), int(match[2] or match[1])
+    raise InputError(f"--size {text}: give a side such as 224, or HEIGHTxWIDTH, from 8 to {MAX_SIDE} pixels")
+
+
+def _fill(job: "Job", store: str, prune: bool, address: str | None, json: bool) -> None:
+    from fewview_data.fill import fill
+
+    @contextlib.contextmanager
+    def connect() -> Iterator[None]:
+        from fewview.cluster.session import ray_session
+
+        with ray_session(address):
+            from fewview.cluster.checks import require_resources, require_visible
+
+            require_resources(job.activity)
+            require_visible(job.source.root, store)
+            yield
+
+    outcome = fill(job, store, connect, prune)
+    for note in outcome.notes[:LISTED_NOTES]:
+        print(f"note: {printable(note)}", file=sys.stderr)
+    if (more := len(outcome.notes) - LISTED_NOTES) > 0:
+        print(f"note: `fewview inspect` lists {more:,} more", file=sys.stderr)
+    for failure in outcome.failed:
+        print(printable(f"failed: {failure.path}: {failure.reason}"), file=sys.stderr)
+    if json:
+        print_json(dataclasses.asdict(outcome))
+    else:
+        print(
+            f"{printable(store)}: {outcome.samples:,} samples ({outcome.written:,} written, "
+            f"{outcome.reused:,} reused, {len(outcome.failed):,} failed)"
+        )
+    raise typer.Exit(1 if outcome.failed else 0)
