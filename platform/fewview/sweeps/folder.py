@@ -1,0 +1,122 @@
+"""A sweep's folder. Reading one needs neither Ray nor torch, and it need not be finished."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from fewview_data.location import Location
+from fewview_render.errors import InputError
+from fewview_tune import tables
+from fewview_tune.spec import Setting
+from fewview_tune.summary import Results
+from fewview_tune.trials import Outcome, Trial
+
+MANIFEST = "sweep.json"
+TRIAL_TABLE = "trials.parquet"
+
+
+class SweepManifest(BaseModel):
+    format: Literal[1] = 1
+    name: str
+    store: str
+    fingerprint: str
+    source: str | None
+    """The run of --from."""
+    source_key: str | None
+    metric: str
+    spec: dict[str, Any]
+    """The sweep file, with the overrides applied."""
+    recipe: dict[str, Any]
+    """The base recipe's identity."""
+    keys: list[str]
+    base: Setting
+    notes: list[str]
+    trials: list[Trial]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    manifest: SweepManifest
+    results: Results
+
+    @property
+    def store_name(self) -> str:
+        return self.manifest.store.rpartition("/")[2]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the tables must know."""
+        objectives = {
+            f"{outcome.objective['policy']} on the {outcome.objective['network']} network"
+            for trial in self.manifest.trials
+            if (outcome := self.results.outcomes.get(trial.id)) and outcome.objective
+        }
+        meaning = f"Scores are {self.manifest.metric} in %, as mean ± standard deviation over seeds."
+        if objectives:
+            meaning += f" Winners are chosen on validation, by the policy {' or '.join(sorted(objectives))}."
+        if self.results.summary["p_value"].notna().any():
+            meaning += " p: two-sided t-test against the base, paired by seed, not corrected for many tests."
+        return [meaning, *self.manifest.notes]
+
+
+def is_sweep(location: Location | Path | str) -> bool:
+    return (Location.of(location) / MANIFEST).exists()
+
+
+def read_sweep(location: Location | Path | str) -> Sweep:
+    folder = Location.of(location)
+    if not is_sweep(folder):
+        raise InputError(f"{folder} is not a sweep: it has no {MANIFEST}")
+    manifest = _parse(SweepManifest, folder / MANIFEST)
+    files = (folder / "outcomes").children()
+    with ThreadPoolExecutor(16) as pool:  # on S3, each is a round trip
+        found = pool.map(lambda file: (file.name.removesuffix(".json"), _parse(Outcome, file)), files)
+        return Sweep(manifest, Results(manifest.keys, manifest.trials, dict(found), manifest.base))
+
+
+def join_sweeps(sweeps: Sequence[Sweep]) -> pd.DataFrame:
+    """One table of text with a column for each sweep, named after its store."""
+    columns: dict[str, Results] = {}
+    for sweep in sweeps:
+        name = sweep.store_name
+        if sum(other.store_name == name for other in sweeps) > 1:
+            name = f"{name} ({len(columns) + 1})"
+        columns[name] = sweep.results
+    return tables.joined_table(columns)
+
+
+def save_outcome(folder: Location, trial: Trial, outcome: Outcome) -> None:
+    (folder / "outcomes" / f"{trial.id}.json").write_bytes(outcome.model_dump_json().encode())
+
+
+def save_manifest(folder: Location, manifest: SweepManifest) -> None:
+    (folder / MANIFEST).write_bytes(manifest.model_dump_json(indent=1).encode())
+
+
+def save_tables(folder: Location, sweep: Sweep) -> None:
+    results = sweep.results
+    for name, table in {
+        "trials": results.trials,
+        "summary": results.summary,
+        "policies": results.policies,
+    }.items():
+        (folder / f"{name}.parquet").write_bytes(table.to_parquet(index=False))
+        (folder / f"{name}.csv").write_bytes(tables.to_csv(table).encode())
+    for name, table in {
+        "summary": tables.summary_table(results),
+        "policies": tables.policy_table(results),
+    }.items():
+        (folder / f"{name}.md").write_bytes(tables.to_markdown(table, sweep.notes).encode())
+        (folder / f"{name}.tex").write_bytes(tables.to_latex(table, sweep.notes).encode())
+
+
+def _parse(model: Any, file: Location) -> Any:
+    try:
+        return model.model_validate_json(file.read_bytes())
+    except ValidationError as error:
+        raise InputError(f"{file} is damaged or from another version: {error.errors()[0]['msg']}") from None

@@ -1,0 +1,10 @@
+# One change to the selector at a time, on the fixed network: Table 4 of the MVSelect paper.
+set: {stages: [task, selector]}
+variants:
+  full selector: {}
+  no camera branch: {selector: no_camera}
+  no feature branch: {selector: no_feature}
+  transformer: {selector: transformer}
+  loss-change reward: {reward: loss_delta}
+seeds: 5
+objective: {network: fixed, policy: selector}

@@ -1,0 +1,7 @@
+# How the selector should explore: the shape of the fall, and where it ends.
+set: {stages: [task, selector]}
+grid:
+  epsilon.shape: [linear, cosine, exponential]
+  epsilon.end: [0.01, 0.05, 0.2]
+seeds: 3
+objective: {network: fixed, policy: selector}

@@ -1,0 +1,6 @@
+# What the selector should be paid for. A task that has no `margin` reward leaves it out.
+set: {stages: [task, selector]}
+grid:
+  reward: [task, loss_delta, margin]
+seeds: 3
+objective: {network: fixed, policy: selector}
