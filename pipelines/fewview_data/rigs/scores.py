@@ -22,19 +22,19 @@ class Counts(NamedTuple):
     @property
     def moda(self) -> float:
         """Without people there is nothing to divide by, so each false alarm costs as one person would."""
-        return 100 * (1 - (self.fp + self.fn) / max(self.tp + self.fn, 1))
+        return 100 * (1 - (self.fp + self.fn) / np.maximum(self.tp + self.fn, 1))
 
     @property
     def modp(self) -> float:
-        return 100 * self.closeness / max(self.tp, 1)
+        return 100 * self.closeness / np.maximum(self.tp, 1)
 
     @property
     def precision(self) -> float:
-        return 100 * self.tp / max(self.tp + self.fp, 1)
+        return 100 * self.tp / np.maximum(self.tp + self.fp, 1)
 
     @property
     def recall(self) -> float:
-        return 100 * self.tp / max(self.tp + self.fn, 1)
+        return 100 * self.tp / np.maximum(self.tp + self.fn, 1)
 
 
 def match(truth: np.ndarray, found: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,32 @@
+# MVDet and MVSelect as the paper trains them, on a store of 720×1280.
+task: detect
+epochs: 10
+batch: 1
+train_views: null
+optimizer: adam
+lr: 5.0e-4
+head_lr_factor: 1
+weight_decay: 1.0e-4
+schedule: cosine
+warmup: 0.1
+freeze_norm: false
+augment: true
+validations: 10
+views: 3
+reward: task
+selector_lr: 1.0e-4
+episodes: 1
+augmented_copies: 0
+joint_lr_factor: 0.2
+detect:
+  network: mvdet
+  cell: 0.1
+  person_px: null
+  sigma: 0.25
+  view_loss: 1
+  freeze_stem: false
+  flip: true
+  zoom: 0.4
+  shift: 0.2
+  tint: 0
+  suppression: 0.5

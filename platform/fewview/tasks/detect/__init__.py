@@ -1,0 +1,1 @@
+"""Finding people on the ground plane from several calibrated cameras."""
