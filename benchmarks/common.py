@@ -60,6 +60,5 @@ def spread(folder: Path, pattern: str, count: int) -> list[Path]:
 def print_ratio(what: str, ours: float, peer: float, target: float) -> None:
     """Times in seconds, and how many times faster ours is."""
     verdict = "met" if peer / ours >= target else "MISSED"
-    print(
-        f"{what}: {ours * 1e3:,.1f} ms against {peer * 1e3:,.1f} ms, {peer / ours:.1f}x (target {target:g}x, {verdict})"
-    )
+    times = f"{ours * 1e3:,.1f} ms against {peer * 1e3:,.1f} ms"
+    print(f"{what}: {times}, {peer / ours:.1f}x (target {target:g}x, {verdict})", flush=True)

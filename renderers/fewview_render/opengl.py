@@ -1,6 +1,7 @@
 """The pyrender back end: headless on EGL, with filtered textures."""
 
 import os
+import threading
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from fewview_render.raster.meshes import MeshPainter
 from fewview_render.raster.shading import AMBIENT, DIFFUSE
 
 _GAMMA = 2.2  # pyrender lights in linear colour, and encodes with this
+_thread = threading.local()
 
 
 @cache
@@ -22,18 +24,24 @@ def _pyrender() -> Any:
     return import_optional("pyrender")
 
 
-@cache
 def context() -> Any:
-    """The one offscreen renderer of this process."""
-    pyrender = _pyrender()
-    # Ray names a worker's GPU in CUDA_VISIBLE_DEVICES, which EGL does not read.
+    """The offscreen renderer of this thread; pyrender never releases a context to another."""
+    if not hasattr(_thread, "renderer"):
+        pyrender = _pyrender()
+        try:
+            os.environ.setdefault("EGL_DEVICE_ID", _device())
+            _thread.renderer = pyrender.OffscreenRenderer(1, 1)
+        except Exception as error:  # EGL's failures arrive as half a dozen unrelated types
+            raise missing("pyrender", error) from error
+    return _thread.renderer
+
+
+def _device() -> str:
+    """The worker's GPU, which Ray names in a variable that EGL ignores, or else Mesa, which comes last."""
+    from pyrender.platforms.egl import query_devices
+
     gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")[0]
-    if gpu.isdigit():
-        os.environ.setdefault("EGL_DEVICE_ID", gpu)
-    try:
-        return pyrender.OffscreenRenderer(1, 1)
-    except Exception as error:  # EGL's failures arrive as half a dozen unrelated types
-        raise missing("pyrender", error) from error
+    return gpu if gpu.isdigit() else str(len(query_devices()) - 1)
 
 
 class OpenGLPainter:

@@ -13,7 +13,8 @@ from fewview_render.optional import import_optional
 from fewview_render.readers.numbers import read_rows
 
 # The first line that starts with two numbers. Above it may stand a title, column names or a count.
-_FIRST_POINT = re.compile(rb"(?<![^\r\n])[ \t]*+[-+.]*+\d[-+.\deE]*+[ \t,;]++[-+.]*+\d")
+_NUMBER = rb"[-+.]*+(?:\d[-+.\de]*+|nan\b|inf\b)"
+_FIRST_POINT = re.compile(rb"(?<![^\r\n])[ \t]*+" + _NUMBER + rb"[ \t,;]++" + _NUMBER, re.IGNORECASE)
 
 
 def read_npy(content: bytes) -> PointCloud:
@@ -29,6 +30,7 @@ def read_npy(content: bytes) -> PointCloud:
 
 
 def read_xyz(content: bytes) -> PointCloud:
+    content = content.replace(b'"', b"")
     first = _FIRST_POINT.search(content, endpos=1 << 16)
     if not first:
         raise InputError("no line of the form 'x y z'")

@@ -1,5 +1,7 @@
 """Lines of numbers in a text file, parsed in one compiled pass."""
 
+import re
+
 import numpy as np
 from numba import njit
 
@@ -21,7 +23,7 @@ def read_rows(content: bytes, start: int, most: int) -> tuple[np.ndarray, np.nda
     rows, fault = _scan(np.frombuffer(content + b"\n", np.uint8), start, values, bounds)
     if fault >= 0:
         line = max(content.count(b"\n", 0, fault), content.count(b"\r", 0, fault)) + 1
-        word = content[fault : fault + 20].split()[0].decode(errors="replace")
+        word = re.split(rb"[ \t\r\n]", content[fault : fault + 20])[0].decode(errors="replace")
         raise InputError(f"line {line}: {word!r} is not a finite number")
     return values[: bounds[rows]], bounds[: rows + 1]
 

@@ -1,0 +1,33 @@
+import pytest
+
+from fewview_render import opengl
+from fewview_render.errors import WorkError
+from fewview_render.optional import import_optional
+
+
+@pytest.fixture
+def open3d():
+    try:
+        return import_optional("open3d")
+    except WorkError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def egl():
+    try:
+        opengl.context()
+    except WorkError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(params=["raster", "pyrender"])
+def backend(request):
+    if request.param == "pyrender":
+        request.getfixturevalue("egl")
+    return request.param
+
+
+@pytest.fixture
+def toilet(shared_data):
+    return shared_data("reference-views") / "toilet_0347.off"
