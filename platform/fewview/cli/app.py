@@ -28,3 +28,16 @@ From = Annotated[
 
 def print_json(document: dict[str, Any]) -> None:
     print(json.dumps(document, allow_nan=False))
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    """Cells are plain text, and are never cut to fit."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=10_000, markup=False, highlight=False).print(table)

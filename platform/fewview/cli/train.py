@@ -1,0 +1,65 @@
+"""`fewview train` and `fewview evaluate`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from fewview.cli.app import Address, Data, From, Json, Overrides, app, print_json, print_table
+
+
+@app.command()
+def train(
+    recipe: Annotated[str, typer.Argument(help="classify, mvcnn, detect, mvdet, mvdetr, or a YAML file.")],
+    data: Data,
+    out: Annotated[str, typer.Option(metavar="RUN", help="The run's folder. A stopped run goes on.")],
+    overrides: Overrides = None,
+    source: From = None,
+    workers: Annotated[int, typer.Option(min=1, help="Workers that share each batch.")] = 1,
+    gpus: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="GPU for each worker; by default 1 where there are any."),
+    ] = None,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Train a task network and a view selector, then score every policy."""
+    from fewview.recipe import parse_overrides
+    from fewview.training.plan import plan_run, resolve_recipe
+
+    plan = plan_run(resolve_recipe(recipe, parse_overrides(overrides), source), data, out, source)
+
+    from fewview.training.distributed import train_on_ray
+
+    run = train_on_ray(plan, workers, gpus, address)
+    print_evaluation(run.evaluation() | {"folder": str(run.location)}, as_json)
+
+
+@app.command()
+def evaluate(
+    run: Annotated[str, typer.Argument(help="A run's folder.")],
+    overrides: Overrides = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="STORE", help="Another store than the run's own.")
+    ] = None,
+    split: Annotated[str, typer.Option(help="test, validation or all.")] = "test",
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Where to write; by default within the run.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Score every policy on a run's networks."""
+    from fewview.evaluation.evaluate import evaluate as evaluate_run
+    from fewview.recipe import parse_overrides
+    from fewview_data.progress import progress
+
+    print_evaluation(evaluate_run(run, data, split, parse_overrides(overrides), out, progress), as_json)
+
+
+def print_evaluation(evaluation: dict[str, Any], as_json: bool) -> None:
+    from fewview.results import result_table
+
+    if as_json:
+        print_json({key: value for key, value in evaluation.items() if key != "networks"})
+    else:
+        print_table(*result_table(evaluation))
+        print(f"{evaluation['samples']:,} {evaluation['split']} samples; files in {evaluation['folder']}")

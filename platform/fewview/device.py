@@ -1,0 +1,42 @@
+"""Where a network runs, and in which precision."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Device:
+    where: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def best(cls, precision: str = "auto") -> "Device":
+        """This process's GPU if it has one. bfloat16 only where the hardware has it: emulated, it is slower."""
+        if torch.cuda.is_available():
+            where = torch.device("cuda", torch.cuda.current_device())
+            half = (
+                torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+            )
+        else:
+            where = torch.device("cpu")
+            half = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+        return cls(where, half if precision == "auto" else torch.float32)
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        mixed = self.dtype != torch.float32
+        return torch.autocast(self.where.type, self.dtype if mixed else None, enabled=mixed)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        # Arrays from Ray's object store and from the feature cache are read-only, which torch cannot express.
+        return torch.from_numpy(np.require(array, requirements="W")).to(self.where, non_blocking=True)
+
+    def tensors(self, arrays: dict[str, np.ndarray]) -> dict[str, Tensor]:
+        return {name: self.tensor(array) for name, array in arrays.items()}
+
+    def place(self, module: torch.nn.Module) -> None:
+        module.to(self.where, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,0 +1,96 @@
+"""Evaluating a run's networks, and writing the results."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from fewview.evaluation.exhibits import write_choices, write_predictions
+from fewview.evaluation.study import Study, Trial
+from fewview.models import kinds_in
+from fewview.recipe import flattened
+from fewview.run import RESULTS, Run, read_json, write_json
+from fewview.training.plan import Where, check_cameras, check_store
+from fewview.user_code import own_code
+from fewview.workshop import Progress, Workshop, no_progress
+from fewview_data.location import Location
+from fewview_data.store import Store
+from fewview_render.errors import InputError
+
+CHANGEABLE = {"views", "cameras", "precision", "selector"}
+"""Keys of the training stages that also have a meaning afterwards."""
+
+
+def evaluate(
+    run: Where,
+    data: Where | None = None,
+    split: str = "test",
+    overrides: Mapping[str, Any] | None = None,
+    out: Where | None = None,
+    progress: Progress = no_progress,
+) -> dict[str, Any]:
+    """Score every policy. The files go to `out` or a folder under the run's `evaluations`, beside its own results."""
+    trained = Run.open(run)
+    shop = replace(open_workshop(trained, data, overrides or {}), progress=progress)
+    made_of = f"{shop.recipe.stage_key('evaluation')}{shop.store.fingerprint}"
+    name = f"{split}-{hashlib.sha256(made_of.encode()).hexdigest()[:8]}"
+    folder = Location.of(out) if out else trained.location / "evaluations" / name
+    if out and not folder.is_vacant():
+        raise InputError(f"{folder} is not empty; choose another --out")
+    evaluate_into(folder, trained, shop, split)
+    return dict(read_json(folder / RESULTS)) | {"folder": str(folder)}
+
+
+def open_workshop(run: Run, data: Where | None, overrides: Mapping[str, Any]) -> Workshop:
+    recipe = run.recipe.updated(overrides)
+    for key in dict(flattened(overrides)).keys() & run.recipe.values("joint").keys() - CHANGEABLE:
+        if recipe.values()[key] != run.recipe.values()[key]:
+            raise InputError(f"{key} is a key of training: it cannot change a finished run")
+    if not kinds_in(run):
+        raise InputError(f"{run.location} has no finished stage yet")
+    store = Store.open(data) if data else _own_store(run)
+    check_store(run.record, store)
+    check_cameras(recipe, store)
+    own = own_code("selector", recipe.selector) if set(run.finished_stages()) - {"task"} else None
+    return Workshop(recipe, run.record.manifest, store, own)
+
+
+def _own_store(run: Run) -> Store:
+    if not Location.of(run.record.data).exists():
+        raise InputError(f"The run's store is no longer at {run.record.data}; name it with --data")
+    store = Store.open(run.record.data)
+    if store.fingerprint != run.record.fingerprint:
+        raise InputError(
+            f"{store.location} has changed since the run was trained, so its splits may hold samples that the "
+            "run has learnt. To use it all the same, name it with --data"
+        )
+    return store
+
+
+def evaluate_into(folder: Location, run: Run, shop: Workshop, split: str) -> None:
+    """One worker's part. The leader writes, and the results come last, which marks the folder as complete."""
+    if not len(shop.samples.split(split)):
+        raise InputError(f"{shop.store.location} has no labelled samples in the split {split!r}")
+    # A store of test samples alone has nothing to choose on.
+    home = shop if len(shop.samples.split("validation")) else replace(shop, store=_own_store(run))
+    studies = []
+    for kind in kinds_in(run):
+        held_out = shop.models.load(run, kind)
+        # Refitted weights have learnt the validation split, so nothing is chosen or scored with them there.
+        final = (
+            shop.models.load(run, kind, refit=True)
+            if shop.recipe.refit and split != "validation"
+            else held_out
+        )
+        studies.append(Study(kind, Trial(home, held_out, "validation"), Trial(shop, final, split)))
+    if not shop.team.leads:
+        return
+    write_choices(folder / "choices.parquet", studies)
+    networks = {
+        study.name: {"first_cameras": study.first_cameras(), "examples": write_predictions(folder, study)}
+        | study.matrices()
+        for study in studies
+    }
+    summary = {"metric": shop.task.metric, "split": split, "samples": len(studies[0].scorer.rows)}
+    results = [row for study in studies for row in study.rows()]
+    write_json(folder / RESULTS, summary | {"results": results, "networks": networks})

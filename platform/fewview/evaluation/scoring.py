@@ -1,0 +1,187 @@
+"""Running a network on camera sets and on policies, for every sample of a split exactly once.
+
+Shapes: R rows, N initial cameras, S camera sets, V views, K thresholds, C counts.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewview.selection.rollout import STOP, Policy, State, ViewSource, best_remaining, rollout
+from fewview.selection.sources import VALUES_AT_ONCE, Held, blocks, rows_at_once
+from fewview.tasks.base import Task, TaskNetwork
+from fewview.workshop import Workshop
+from fewview_data.progress import Advance
+
+CameraSet = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """How a policy did on each sample, from each initial camera."""
+
+    counts: np.ndarray
+    """[R, N, K, C]"""
+    played: np.ndarray
+    """[R, N] False where the initial camera is not available."""
+    views: np.ndarray
+    """[R, N] how many views were used."""
+    cameras: np.ndarray | None = None
+    """[R, N, V] the cameras in order, then STOP; None where the counts are a mean over many choices."""
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        return self.played / self.played.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def per_sample(self) -> np.ndarray:
+        """[R, K, C] the mean over the initial cameras."""
+        return np.einsum("rn,rnkc->rkc", self._weights, self.counts)
+
+    @property
+    def mean_views(self) -> float:
+        return round(float((self._weights * self.views).sum(axis=1).mean()), 6)
+
+    def best_threshold(self, task: Task) -> int:
+        """The middle one of the best, which leaves the most room on both sides."""
+        scores = task.score(self.per_sample.sum(axis=0))
+        best = np.flatnonzero(scores >= scores.max() - 1e-9)
+        return int(best[len(best) // 2])
+
+
+class Block:
+    """Some rows, with the features of all their views at hand."""
+
+    def __init__(self, shop: Workshop, network: TaskNetwork, source: ViewSource, rows: np.ndarray) -> None:
+        self.shop, self.network = shop, network
+        self.rows, self.available = shop.device.tensor(rows), shop.device.tensor(shop.samples.available[rows])
+        self.held = Held(source, self.rows, self.available)
+        self.targets = shop.device.tensors(shop.samples.targets(rows))
+
+    def _at_once(self, views: int) -> int:
+        return max(1, VALUES_AT_ONCE // (4 * views * math.prod(self.network.feature_shape)))
+
+    def counts(self, index: Tensor, cameras: Tensor) -> np.ndarray:
+        """[E, K, C] for rows `index` [E] of this block seen by `cameras` [E, V], less any that are STOP or absent."""
+        parts = []
+        for part in blocks(len(index), self._at_once(cameras.shape[1])):
+            row, taken = index[part, None], cameras[part].clamp(min=0)
+            mask = self.available[row, taken] & (cameras[part] != STOP)
+            mask[:, 0] |= ~mask.any(dim=1)  # with no view at all, the network answers from empty features
+            with self.shop.device.autocast():
+                output = self.network.answer(self.held.all[row, taken], taken, mask)
+            targets = {name: values[index[part]] for name, values in self.targets.items()}
+            parts.append(self.shop.task.counts(output, targets))
+        return np.concatenate(parts).astype(np.float32)
+
+    def of_sets(self, sets: Sequence[CameraSet]) -> np.ndarray:
+        """[R, S, K, C]"""
+        table = []
+        for size in dict.fromkeys(map(len, sets)):
+            places = [place for place, cameras in enumerate(sets) if len(cameras) == size]
+            cameras = torch.tensor([sets[place] for place in places]).to(self.rows)
+            index = torch.arange(len(self.rows)).to(self.rows).repeat_interleave(len(places))
+            counts = self.counts(index, cameras.repeat(len(self.rows), 1))
+            table.append((places, counts.reshape(len(self.rows), len(places), *counts.shape[1:])))
+        order = np.argsort(np.concatenate([places for places, _ in table]))
+        return np.concatenate([counts for _, counts in table], axis=1)[:, order]
+
+    def play(self, policy: Policy, views: int) -> tuple[np.ndarray, np.ndarray]:
+        """From every available initial camera: the cameras [R, N, V] and the counts [R, N, K, C]."""
+        index, first = self.available.nonzero(as_tuple=True)
+        cameras = torch.full((*self.available.shape, views), STOP).to(self.rows)
+        for part in blocks(len(index), self._at_once(views)):
+            row = index[part]
+            with self.shop.device.autocast():
+                state = rollout(policy, self.held, self.rows[row], first[part], self.available[row], views)
+            cameras[row, first[part], : state.mask.shape[1]] = state.cameras.masked_fill(~state.mask, STOP)
+        found = self.counts(index, cameras[index, first])
+        counts = np.zeros((*self.available.shape, *found.shape[1:]), np.float32)
+        counts[self.available.cpu().numpy()] = found
+        return cameras.cpu().numpy(), counts
+
+    def greedy_oracle(self, threshold: int) -> Policy:
+        """Tries each camera against the labels, and takes the one that scores best now."""
+
+        def policy(state: State) -> Tensor:
+            remaining = state.remaining
+            episode, camera = remaining.nonzero(as_tuple=True)
+            scores = torch.zeros(remaining.shape, device=remaining.device)
+            if len(episode):
+                seen = state.cameras.masked_fill(~state.mask, STOP)[episode]
+                index = torch.searchsorted(self.rows, state.rows)[episode]
+                counts = self.counts(index, torch.cat([seen, camera[:, None]], dim=1))
+                scores[episode, camera] = torch.tensor(self.shop.task.score(counts[:, threshold])).to(scores)
+            return best_remaining(scores, remaining)
+
+        return policy
+
+
+Measure = Callable[[Block], tuple[np.ndarray, ...]]
+"""Gives arrays whose first axis is the block's rows."""
+
+
+class Scorer:
+    """The workers share the rows. Features pass through memory a block at a time."""
+
+    def __init__(self, shop: Workshop, network: TaskNetwork, source: ViewSource, rows: np.ndarray) -> None:
+        self.shop, self.network, self.source, self.rows = shop, network, source, rows
+        self.available = shop.samples.available[rows]
+        self._table: dict[CameraSet, np.ndarray] = {}
+
+    @torch.no_grad()
+    def measure(self, measures: Sequence[Measure], advance: Advance | None = None) -> list[list[np.ndarray]]:
+        """Each measure's arrays for all rows, from one pass over the features."""
+        team = self.shop.team
+        mine, results = team.share(self.rows), []
+        for part in blocks(len(mine), rows_at_once(self.network, self.available.shape[1])):
+            block = Block(self.shop, self.network, self.source, mine[part])
+            results.append([measure(block) for measure in measures])
+            if advance:
+                advance(len(block.rows))
+        by_block = [result for worker in team.gather(results) for result in worker]
+        return [
+            [np.concatenate(arrays) for arrays in zip(*of_measure, strict=True)]
+            for of_measure in zip(*by_block, strict=True)
+        ]
+
+    def run(
+        self,
+        sets: Sequence[CameraSet],
+        policies: dict[str, Policy],
+        views: int,
+        advance: Advance | None = None,
+    ) -> dict[str, Outcomes]:
+        """In one pass, enter these sets in the table and play these policies."""
+        new = [cameras for cameras in dict.fromkeys(sets) if cameras not in self._table]
+        measures: list[Measure] = [
+            lambda block, policy=policy: block.play(policy, views) for policy in policies.values()
+        ]  # type: ignore[misc]
+        if new:
+            measures.append(lambda block: (block.of_sets(new),))
+        results = self.measure(measures, advance) if measures else []
+        if new:
+            self._table.update(zip(new, results.pop()[0].swapaxes(0, 1), strict=True))
+        return {name: self.outcomes(*result) for name, result in zip(policies, results, strict=True)}
+
+    def table(self, sets: Sequence[CameraSet]) -> np.ndarray:
+        """[R, S, K, C] for sorted camera sets. Those not yet in the table cost one more pass."""
+        self.run(sets, {}, 0)
+        return np.stack([self._table[cameras] for cameras in sets], axis=1)
+
+    def play(self, policy: Policy, views: int) -> Outcomes:
+        return self.run([], {"policy": policy}, views)["policy"]
+
+    def outcomes(self, cameras: np.ndarray, counts: np.ndarray) -> Outcomes:
+        """Of episodes that asked for `cameras` [R, N, V]. A camera that is not available gave no view."""
+        there = np.take_along_axis(self.available[:, None], cameras, axis=2) & (cameras != STOP)
+        return Outcomes(counts, self.available, there.sum(axis=2), np.where(there, cameras, STOP))
+
+    def all_views(self) -> Outcomes:
+        counts = self.table([tuple(self.shop.samples.in_use)])
+        return Outcomes(counts, np.ones((len(counts), 1), bool), self.available.sum(axis=1, keepdims=True))

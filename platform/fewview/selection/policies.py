@@ -1,0 +1,55 @@
+"""The learnt policy, and exploration around it."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from fewview.recipe import Epsilon
+from fewview.selection.rollout import Policy, State, best_remaining
+from fewview.tasks.base import TaskNetwork
+
+SMALLEST_EPSILON = 1e-3  # an exponential can neither leave nor reach zero
+
+
+@dataclass(frozen=True)
+class Greedy:
+    """Takes the camera of the highest value."""
+
+    selector: nn.Module
+    network: TaskNetwork
+
+    def values(self, state: State) -> Tensor:
+        """Q [B, N]. No gradient reaches the task network, and bfloat16 would blur close values."""
+        with torch.autocast(state.rows.device.type, enabled=False):
+            seen = self.network.observe(state.features.detach().flatten(0, 1)).float()
+            return self.selector(seen.unflatten(0, state.cameras.shape), state.cameras, state.mask)
+
+    @torch.no_grad()
+    def __call__(self, state: State) -> Tensor:
+        return best_remaining(self.values(state), state.remaining)
+
+
+@dataclass(frozen=True)
+class Exploring:
+    """ε-greedy. The chances come with the batch, so that an episode is the same on any worker."""
+
+    policy: Policy
+    epsilon: float
+    chances: Tensor
+    """[B, T - 1, 1 + N] uniform numbers: whether to explore, then a random score for each camera."""
+
+    def __call__(self, state: State) -> Tensor:
+        chances = self.chances[:, state.cameras.shape[1] - 1]
+        at_random = best_remaining(chances[:, 1:], state.remaining)
+        return torch.where(chances[:, 0] < self.epsilon, at_random, self.policy(state))
+
+
+def epsilon_at(epsilon: Epsilon, progress: float) -> float:
+    """The chance of exploring when this share of a stage is done."""
+    if epsilon.shape == "exponential":
+        start, end = max(epsilon.start, SMALLEST_EPSILON), max(epsilon.end, SMALLEST_EPSILON)
+        return float(start * (end / start) ** progress)
+    way = progress if epsilon.shape == "linear" else (1 - math.cos(math.pi * progress)) / 2
+    return epsilon.start + (epsilon.end - epsilon.start) * way

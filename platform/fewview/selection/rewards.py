@@ -1,0 +1,63 @@
+"""What a step of an episode earns (the paper's Eq. 7)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from fewview.selection.rollout import State
+from fewview.tasks.base import Task, TaskNetwork, Tensors
+
+
+@dataclass(frozen=True)
+class Step:
+    """B episodes that have just taken a camera. Outputs are computed only if the reward reads them."""
+
+    task: Task
+    network: TaskNetwork
+    state: State
+    targets: Tensors
+    views: int
+
+    @property
+    def camera(self) -> Tensor:
+        """[B] the camera just taken."""
+        return self.state.cameras[:, -1]
+
+    @cached_property
+    def last(self) -> Tensor:
+        """[B] whether the episode ends here: it has all its views, or no camera remains."""
+        return ~self.state.remaining.any(dim=1) | (self.state.cameras.shape[1] == self.views)
+
+    @cached_property
+    def output(self) -> Tensor:
+        """The task network's output with the new view."""
+        return self.network.answer(self.state.features, self.state.cameras, self.state.mask)
+
+    @cached_property
+    def output_before(self) -> Tensor:
+        """The task network's output without it."""
+        before = self.state.after(-1)
+        return self.network.answer(before.features, before.cameras, before.mask)
+
+
+Reward = Callable[[Step], Tensor]
+
+
+def loss_delta(step: Step) -> Tensor:
+    return step.task.loss(step.output_before, step.targets) - step.task.loss(step.output, step.targets)
+
+
+def at_the_end(outcome: Callable[[Tensor, Tensors], Tensor]) -> Reward:
+    def reward(step: Step) -> Tensor:
+        if not step.last.any():
+            return torch.zeros_like(step.last, dtype=torch.float32)
+        return outcome(step.output, step.targets).to(step.last.device) * step.last
+
+    return reward
+
+
+def rewards_of(task: Task) -> dict[str, Reward]:
+    return {"loss_delta": loss_delta} | {name: at_the_end(pay) for name, pay in task.rewards().items()}

@@ -1,0 +1,80 @@
+"""One batched rollout, for training, evaluation and prediction alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+STOP = -1
+
+
+@dataclass(frozen=True)
+class State:
+    """What B episodes have seen after V steps (the paper's Eq. 6)."""
+
+    rows: Tensor
+    """[B] the samples, as the view source numbers them."""
+    available: Tensor
+    """[B, N] the cameras that work and are not shut off."""
+    cameras: Tensor
+    """[B, V] the cameras taken, in order; 0 where `mask` is False."""
+    mask: Tensor
+    """[B, V] False for the steps after an episode stopped."""
+    features: Tensor
+    """[B, V, *F]"""
+
+    @property
+    def remaining(self) -> Tensor:
+        """[B, N] the cameras that may be taken next."""
+        taken = functional.one_hot(self.cameras, self.available.shape[1]).bool() & self.mask[..., None]
+        return self.available & ~taken.any(dim=1) & self.mask[:, -1:]
+
+    def after(self, steps: int) -> "State":
+        """The state as it was after this many steps."""
+        seen = (part[:, :steps] for part in (self.cameras, self.mask, self.features))
+        return State(self.rows, self.available, *seen)
+
+    def taking(self, choice: Tensor, features: Tensor) -> "State":
+        """The next state, given the features of the episodes whose `choice` [B] is not STOP."""
+        going = choice != STOP
+        padded = features.new_zeros(len(choice), *features.shape[1:]).index_put((going,), features)
+        return State(
+            self.rows,
+            self.available,
+            torch.cat([self.cameras, choice.clamp(min=0)[:, None]], dim=1),
+            torch.cat([self.mask, going[:, None]], dim=1),
+            torch.cat([self.features, padded[:, None]], dim=1),
+        )
+
+
+Policy = Callable[[State], Tensor]
+"""Names each episode's next camera [B], or STOP."""
+
+
+class ViewSource(Protocol):
+    def features(self, rows: Tensor, cameras: Tensor) -> Tensor:
+        """[M, *F] for M (row, camera) pairs."""
+
+
+def best_remaining(scores: Tensor, remaining: Tensor) -> Tensor:
+    """The remaining camera with the highest score [B, N], or STOP where none remains."""
+    choice = scores.float().masked_fill(~remaining, -torch.inf).argmax(dim=1)
+    return choice.masked_fill(~remaining.any(dim=1), STOP)
+
+
+def rollout(
+    policy: Policy, source: ViewSource, rows: Tensor, first: Tensor, available: Tensor, views: int
+) -> State:
+    """From the cameras `first` [B], take up to `views` views. Only those are asked of `source`."""
+    going = torch.ones_like(first, dtype=torch.bool)
+    state = State(rows, available, first[:, None], going[:, None], source.features(rows, first)[:, None])
+    for _ in range(views - 1):
+        choice = policy(state)
+        going = choice != STOP
+        if not going.any():
+            break
+        state = state.taking(choice, source.features(rows[going], choice[going]))
+    return state

@@ -1,0 +1,94 @@
+"""Networks that give the value Q(s, a) of taking each camera next (the paper's section 4.2).
+
+A selector is built as `Selector(cameras, shape)`, where `shape` is that of one view's observation. Its `forward`
+takes observations [B, V, *shape], cameras [B, V] and a mask [B, V], and gives values [B, N].
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from fewview.tasks.base import masked_max
+
+WIDTH = 256
+MAP_WIDTH = 64
+SelectorClass = Callable[[int, tuple[int, ...]], nn.Module]
+
+
+def observation_branch(shape: tuple[int, ...]) -> nn.Module:
+    """A feature vector [B, D] or map [B, D, H, W] to a hidden vector [B, WIDTH]."""
+    if len(shape) == 1:
+        return nn.Sequential(
+            nn.LayerNorm(shape), nn.Linear(shape[0], WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH)
+        )
+    layers: list[nn.Module] = []
+    for channels in (shape[0], MAP_WIDTH, MAP_WIDTH):
+        layers += [nn.Conv2d(channels, MAP_WIDTH, 3, stride=2, padding=1), nn.ReLU()]
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(MAP_WIDTH, WIDTH))
+
+
+class ValueHead(nn.Module):
+    """Q as the state's value plus each camera's advantage.
+
+    Samples differ far more than cameras do. The shared term takes up that difference, which would otherwise
+    drown the ranking of the cameras.
+    """
+
+    def __init__(self, cameras: int) -> None:
+        super().__init__()
+        self.hidden = nn.Sequential(nn.ReLU(), nn.Linear(WIDTH, WIDTH), nn.ReLU())
+        self.value = nn.Linear(WIDTH, 1)
+        self.advantage = nn.Linear(WIDTH, cameras)
+        for parameter in self.advantage.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, state: Tensor) -> Tensor:
+        hidden = self.hidden(state)
+        return self.value(hidden) + self.advantage(hidden)
+
+
+class TwoBranch(nn.Module):
+    """MVSelect: the summed embeddings of the cameras seen, plus the pooled observation."""
+
+    def __init__(
+        self, cameras: int, shape: tuple[int, ...], camera_branch: bool = True, feature_branch: bool = True
+    ) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(cameras, WIDTH) if camera_branch else None
+        self.observation = observation_branch(shape) if feature_branch else None
+        self.head = ValueHead(cameras)
+
+    def forward(self, observations: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
+        branches = []
+        if self.embedding is not None:
+            branches.append((self.embedding(cameras) * mask[..., None]).sum(dim=1))
+        if self.observation is not None:
+            branches.append(self.observation(masked_max(observations, mask)))
+        return self.head(torch.stack(branches).sum(dim=0))
+
+
+class Transformer(nn.Module):
+    """Attention over one token a seen view: its observation plus its camera's embedding."""
+
+    def __init__(self, cameras: int, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(cameras, WIDTH)
+        self.observation = observation_branch(shape)
+        layer = nn.TransformerEncoderLayer(WIDTH, 4, WIDTH, dropout=0, batch_first=True, norm_first=True)
+        self.encoder = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False)
+        self.head = ValueHead(cameras)
+
+    def forward(self, observations: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
+        tokens = self.observation(observations.flatten(0, 1)).unflatten(0, cameras.shape)
+        tokens = self.encoder(tokens + self.embedding(cameras), src_key_padding_mask=~mask)
+        return self.head((tokens * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True))
+
+
+SELECTORS: dict[str, SelectorClass] = {
+    "two_branch": TwoBranch,
+    "no_camera": partial(TwoBranch, camera_branch=False),
+    "no_feature": partial(TwoBranch, feature_branch=False),
+    "transformer": Transformer,
+}

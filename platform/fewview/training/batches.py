@@ -1,0 +1,99 @@
+"""A batch is a function of the seed, the step and the worker's rank. Needs neither Ray nor torch."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from fewview.recipe import STAGES, Recipe, StageName
+from fewview.tasks.inputs import Arrays, Samples, Seed
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One worker's B episodes."""
+
+    step: int
+    seed: Seed
+    """For augmenting the views."""
+    rows: np.ndarray
+    targets: Arrays
+    available: np.ndarray
+    """[B, N]"""
+    cameras: np.ndarray
+    """[B, V] the views to begin with: all that the task stage uses, or else the initial view."""
+    mask: np.ndarray
+    """[B, V]"""
+    chances: np.ndarray
+    """[B, T - 1, 1 + N] uniform numbers for exploration."""
+    views: Arrays
+    """Those views, column by column, ready for the network. The selector stage needs none."""
+    encoded: dict[tuple[int, int], bytes | None]
+    """Joint stage: by (row, camera), the other views' files. They are decoded only if they are picked."""
+
+
+@dataclass(frozen=True)
+class Batches:
+    stage: StageName
+    recipe: Recipe
+    samples: Samples
+    rows: np.ndarray
+    rank: int = 0
+    workers: int = 1
+
+    @property
+    def per_epoch(self) -> int:
+        return math.ceil(len(self.rows) / self.recipe.batch)
+
+    def __call__(self, step: int) -> Batch:
+        """The whole batch is drawn and then cut, so it is the same for any number of workers."""
+        recipe, samples = self.recipe, self.samples
+        epoch, place = divmod(step, self.per_epoch)
+        seed = (recipe.seed, STAGES.index(self.stage), epoch)
+        # The last batch is filled up from the first, so that every worker's mean has the same weight.
+        order = _order(seed, len(self.rows)).take(
+            range(place * recipe.batch, (place + 1) * recipe.batch), mode="wrap"
+        )
+        rows = self.rows[order].repeat(recipe.episodes if self.stage == "selector" else 1)
+        rng = np.random.default_rng([*seed, place, 1])
+        available = samples.available[rows]
+        count = available.shape[1]
+        shuffled = np.argsort(rng.random(available.shape) + ~available, axis=1)
+        cameras = shuffled[:, : self._view_count(rng, count)]
+        chances = rng.random((len(rows), recipe.views - 1, 1 + count), np.float32)
+
+        rows, available, cameras, chances = (
+            np.split(part, self.workers)[self.rank] for part in (rows, available, cameras, chances)
+        )
+        mask = np.take_along_axis(available, cameras, axis=1)
+        views, encoded = {}, {}
+        if self.stage != "selector":
+            views = samples.views(rows[mask.T.nonzero()[1]], cameras.T[mask.T], seed)
+        if self.stage == "joint":
+            index, others = available.nonzero()
+            pairs = zip(rows[index].tolist(), others.tolist(), strict=True)
+            encoded = dict(zip(pairs, samples.store.encoded(rows[index], others), strict=True))
+        return Batch(
+            step, seed, rows, samples.targets(rows), available, cameras, mask, chances, views, encoded
+        )
+
+    def _view_count(self, rng: np.random.Generator, cameras: int) -> int:
+        if self.stage != "task":
+            return 1
+        least, most = self.recipe.train_views or (cameras, cameras)
+        return int(rng.integers(min(least, cameras), min(most, cameras), endpoint=True))
+
+
+@lru_cache(maxsize=2)
+def _order(seed: Seed, count: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(count)
+
+
+Feed = Callable[[Batches, range], Iterable[Batch]]
+"""Gives the batches of these steps, in order."""
+
+
+def feed_here(batches: Batches, steps: range) -> Iterator[Batch]:
+    return map(batches, steps)

@@ -1,0 +1,148 @@
+"""A run on Ray Train, fed by Ray Data. All stages share one `fit`, since starting one is slow."""
+
+import math
+import threading
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import Any
+
+from fewview.cluster.checks import capacity, cluster_total, require_resources, require_visible
+from fewview.cluster.session import ray_session
+from fewview.run import Run
+from fewview.training.plan import Plan, set_up
+from fewview.training.ray_feed import FEED_CPUS, feed_from_ray
+from fewview.training.relay import follow, relay
+from fewview_data.lease import exclusive
+from fewview_render.errors import InputError, WorkError
+
+RETRIES = 3
+GPU_WORKER_CPUS = 1.0
+MOST_THREADS = 32  # a small network gains nothing from more
+
+
+def train_on_ray(
+    plan: Plan,
+    workers: int = 1,
+    gpus: float | None = None,
+    address: str | None = None,
+    cpus: float | None = None,
+) -> Run:
+    """Train and evaluate on `workers` workers, each with `gpus` GPUs (by default one, where there are any).
+
+    `cpus` is what each worker and its feed may use; by default they share out the cluster's nodes.
+    """
+    from fewview.training.pipeline import check_plan
+
+    if plan.recipe.batch % workers:
+        raise InputError(f"batch={plan.recipe.batch} cannot be shared evenly by {workers} workers")
+    if plan.run.is_evaluated():
+        return plan.run
+    check_plan(plan)
+    with ray_session(address):
+        gpus = float(cluster_total("GPU") > 0) if gpus is None else gpus
+        require_resources("--workers", count=workers, gpus=gpus)
+        cpus = cpus or (GPU_WORKER_CPUS if gpus else _fair_share(workers))
+        weights = [plan.recipe.weights] if plan.recipe.weights and "task" in plan.recipe.stages else []
+        require_visible(plan.store.location, plan.out, *weights)
+        with exclusive(plan.out):
+            set_up(plan)
+            _fit_until_done(plan, workers, cpus, gpus)
+    return plan.run
+
+
+def _fair_share(workers: int) -> int:
+    return next(cpus for cpus in range(MOST_THREADS, 0, -1) if capacity(cpus) >= workers)
+
+
+def _fit_until_done(plan: Plan, workers: int, cpus: float, gpus: float) -> None:
+    """Start again from the last checkpoint when a worker or its node dies, but not when the work is at fault."""
+    from ray.exceptions import OutOfMemoryError
+    from ray.train import TrainingFailedError
+
+    from fewview.training.pipeline import OUT_OF_MEMORY
+
+    for _ in range(1 + RETRIES):
+        try:
+            return _fit(plan, workers, cpus, gpus)
+        except TrainingFailedError as error:
+            causes = list(_causes(error))
+        for cause in causes:
+            if isinstance(cause, InputError | WorkError):
+                raise cause
+            if isinstance(cause, OutOfMemoryError):
+                raise WorkError(OUT_OF_MEMORY)
+        if not any(_is_death(cause) for cause in causes):
+            raise WorkError(f"Training failed: {causes[-1]}")
+        require_resources("--workers", count=workers, cpus=cpus, gpus=gpus)
+    raise WorkError(
+        f"Training workers died {1 + RETRIES} times. If their node ran out of memory, lower `batch`; "
+        "otherwise run the command again to go on"
+    )
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    """The error, and those that Ray has wrapped in it."""
+    yield error
+    inner = [
+        getattr(error, name, None)
+        for name in ("_base_exc", "cause", "health_check_failure", "controller_failure")
+    ]
+    for cause in [*getattr(error, "worker_failures", {}).values(), *inner]:
+        if isinstance(cause, BaseException):
+            yield from _causes(cause)
+
+
+def _is_death(cause: BaseException) -> bool:
+    from ray.exceptions import RayError
+
+    return isinstance(cause, RayError) and type(cause).__name__ not in (
+        "TrainingFailedError",
+        "WorkerGroupError",
+    )
+
+
+def _fit(plan: Plan, workers: int, cpus: float, gpus: float) -> None:
+    from ray.train import RunConfig, ScalingConfig
+    from ray.train.torch import TorchTrainer
+
+    scratch = plan.out / ".ray"
+    # Ray Data's tasks starve, and the job hangs, unless the workers leave them some CPU.
+    resources = {"CPU": cpus - FEED_CPUS} | ({"GPU": gpus} if gpus else {})
+    trainer = TorchTrainer(
+        _work,
+        train_loop_config={"plan": plan, "threads": math.ceil(cpus)},
+        scaling_config=ScalingConfig(num_workers=workers, use_gpu=bool(gpus), resources_per_worker=resources),
+        run_config=RunConfig(
+            name=uuid.uuid4().hex, storage_path=scratch.path, storage_filesystem=scratch.filesystem
+        ),
+    )
+    outcome: Future[Any] = Future()
+
+    def fit() -> None:
+        try:
+            outcome.set_result(trainer.fit())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # Off the main thread, where Ray Train would turn Ctrl-C into exit status 0.
+    threading.Thread(target=fit, daemon=True).start()
+    try:
+        follow(scratch, outcome)
+        outcome.result()
+    finally:
+        scratch.delete()
+
+
+def _work(config: dict[str, Any]) -> None:
+    import ray.train
+    import torch
+
+    from fewview.team import Team
+    from fewview.training.pipeline import work
+    from fewview.workshop import no_progress
+
+    plan, context = config["plan"], ray.train.get_context()
+    team = Team(context.get_world_rank(), context.get_world_size())
+    torch.set_num_threads(config["threads"])
+    work(plan, team, feed_from_ray, relay(plan.out / ".ray") if team.leads else no_progress)

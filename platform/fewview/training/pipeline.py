@@ -1,0 +1,124 @@
+"""A whole run: its stages in order, then its evaluation. Finished parts are skipped. Needs no Ray."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from fewview.evaluation.evaluate import evaluate_into
+from fewview.models import Model, selector_class
+from fewview.recipe import StageName
+from fewview.run import Run
+from fewview.selection.cache import FeatureCache, network_key
+from fewview.selection.rewards import Reward, rewards_of
+from fewview.selection.sources import Encoder
+from fewview.tasks import make_task
+from fewview.tasks.base import Task
+from fewview.team import Team
+from fewview.training.batches import Feed, feed_here
+from fewview.training.board import write_board
+from fewview.training.loop import OnEpoch, run_stage
+from fewview.training.plan import Plan, set_up
+from fewview.training.stages import JointStage, SelectorStage, Stage, TaskStage
+from fewview.workshop import Progress, Workshop, no_progress
+from fewview_data.lease import exclusive
+from fewview_render.errors import InputError, WorkError
+from fewview_render.typed_files import suggestion
+
+COPY_SEED = 1 << 31  # no recipe has it, so the cached copies are not views that the network has learnt
+
+
+def check_plan(plan: Plan) -> None:
+    """The checks that need torch: that the store suits the task, and that the reward and selector exist."""
+    task = make_task(plan.recipe, plan.store.manifest)
+    if set(plan.recipe.stages) - {"task"}:
+        _reward(task, plan)
+        selector_class(plan.recipe.selector, plan.code.get("selector"))
+
+
+def train_here(plan: Plan, on_epoch: OnEpoch | None = None, progress: Progress = no_progress) -> Run:
+    """Train and evaluate in this process."""
+    check_plan(plan)
+    with exclusive(plan.out):
+        set_up(plan)
+        work(plan, Team(), feed_here, progress, on_epoch)
+    return plan.run
+
+
+def work(plan: Plan, team: Team, feed: Feed, progress: Progress, on_epoch: OnEpoch | None = None) -> None:
+    """One worker's part of a run that has been set up."""
+    run, recipe = plan.run, plan.recipe
+    shop = Workshop(recipe, plan.store.manifest, plan.store, plan.code.get("selector"), team, progress)
+
+    def after_epoch(name: str, metrics: dict[str, float]) -> None:
+        write_board(run, name)
+        if on_epoch:
+            on_epoch(name, metrics)
+
+    with _memory_advice():
+        for refit in (False, True)[: 1 + recipe.refit]:
+            for name in recipe.stages:
+                if not run.weights(name, refit).exists():
+                    epochs = (
+                        next(row["epoch"] for row in run.history(name) if row.get("kept")) if refit else None
+                    )
+                    stage = build_stage(name, plan, shop, refit)
+                    run_stage(stage, run, feed_here if name == "selector" else feed, after_epoch, epochs)
+        if not run.is_evaluated():
+            evaluate_into(
+                run.location, run, shop, "test" if len(shop.samples.split("test")) else "validation"
+            )
+
+
+def build_stage(name: StageName, plan: Plan, shop: Workshop, refit: bool = False) -> Stage:
+    recipe, samples = shop.recipe, shop.samples
+    rows = (
+        np.union1d(samples.split("train"), samples.split("validation")) if refit else samples.split("train")
+    )
+    torch.manual_seed(recipe.seed)
+    if name == "task":
+        return TaskStage(shop, rows, shop.models.new_network(pretrained=True))
+    fixed = shop.models.load(plan.run, "fixed", refit)
+    model = Model(fixed.network, fixed.selector or shop.models.new_selector(fixed.network))
+    reward = _reward(shop.task, plan)
+    if name == "joint":
+        return JointStage(shop, rows, model, reward)
+
+    key = network_key(model.network, recipe)
+    seeds = [(COPY_SEED, copy) for copy in range(recipe.augmented_copies * recipe.augment)]
+    validation, *copies = (
+        FeatureCache(Encoder(model.network, samples, shop.device, seed), part, key, recipe.cache_gb)
+        for part, seed in [(samples.split("validation"), None), *((rows, seed) for seed in seeds or [None])]
+    )
+    with shop.progress(
+        "Caching features", sum(cache.block_count for cache in [validation, *copies])
+    ) as advance:
+        for cache in [validation, *copies]:
+            cache.fill(advance)
+    return SelectorStage(shop, rows, model, reward, copies, validation)
+
+
+def _reward(task: Task, plan: Plan) -> Reward:
+    if own := plan.code.get("reward"):
+        found = own.load()
+        return found() if inspect.isclass(found) else found
+    rewards, name = rewards_of(task), plan.recipe.reward
+    if name not in rewards:
+        raise InputError(f"reward={name}: this task has no such reward. {suggestion(name, rewards)}")
+    return rewards[name]
+
+
+OUT_OF_MEMORY = "Training ran out of memory. Lower `batch`, or `train_views` or `episodes`, in a new --out"
+
+
+@contextmanager
+def _memory_advice() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # Torch has an error class for a GPU's memory, but only these words for the CPU's.
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+            raise WorkError(OUT_OF_MEMORY) from None
+        raise

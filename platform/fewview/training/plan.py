@@ -1,0 +1,210 @@
+"""Checking a training before anything is spent on it, and setting up its folder. Needs neither Ray nor torch."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fewview.keys import Level
+from fewview.recipe import CODE_KEYS, STAGES, Recipe, StageName, flattened, load_recipe
+from fewview.run import RECIPE, RECORD, Record, Run, output_name, versions
+from fewview.user_code import UserCode, identity, own_code
+from fewview_data.location import Location
+from fewview_data.store import Store
+from fewview_render.errors import InputError
+
+Where = str | Path | Location
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a worker needs. It pickles small."""
+
+    recipe: Recipe
+    store: Store
+    out: Location
+    source: Location | None
+    supplied: tuple[StageName, ...]
+    code: dict[str, UserCode]
+    """By recipe key, the user's own reward and selector."""
+
+    @property
+    def run(self) -> Run:
+        return Run(self.out)
+
+    def record(self) -> Record:
+        lineage = ""
+        if self.source and self.supplied:
+            source = Run(self.source)
+            made_of = (
+                source.recipe.stage_key(self.supplied[-1]),
+                source.record.fingerprint,
+                source.record.lineage,
+            )
+            lineage = hashlib.sha256(repr(made_of).encode()).hexdigest()[:16]
+        return Record(
+            data=str(self.store.location),
+            fingerprint=self.store.fingerprint,
+            manifest=self.store.manifest,
+            source=str(self.source) if self.source else None,
+            supplied=self.supplied,
+            lineage=lineage,
+            versions=versions(),
+        )
+
+
+def resolve_recipe(name: str, overrides: Mapping[str, Any], source: Where | None) -> Recipe:
+    """The recipe that a command means. With a source, stages that it has are left out unless they are named."""
+    recipe = load_recipe(name, overrides)
+    if source is None:
+        return recipe
+    given = dict(flattened(overrides))
+    if "stages" not in given and recipe.stages == STAGES:
+        recipe = recipe.updated({"stages": STAGES[1:]})
+    # Keys left at the named recipe's value follow the stages that are supplied.
+    theirs, usual, ours = Run.open(source).recipe, load_recipe(recipe.task).values(), recipe.values()
+    level: Level = "selector" if "selector" in _left_out(recipe) else "network"
+    following = theirs.values(level).keys() - theirs.values("task").keys() | theirs.values("network").keys()
+    following |= {"cameras", "refit"}
+    return recipe.updated(
+        {
+            key: theirs.values()[key]
+            for key in following - {"task"}
+            if key not in given and ours[key] == usual[key]
+        }
+    )
+
+
+def _left_out(recipe: Recipe) -> tuple[StageName, ...]:
+    """The stages before the first one that is trained, whose outputs are still valid."""
+    return STAGES[: STAGES.index(recipe.stages[0])] if recipe.stages else STAGES
+
+
+def plan_run(recipe: Recipe, data: Where | Store, out: Where, source: Where | None = None) -> Plan:
+    """Raises InputError for whatever would make the run fail or mislead."""
+    store = data if isinstance(data, Store) else Store.open(data)
+    if not store.manifest.ordered:  # a selector must know which view it is asking for
+        recipe = recipe.updated({"stages": [stage for stage in recipe.stages if stage == "task"]})
+    check_cameras(recipe, store)
+    for split in ("train", "validation"):
+        if not len(store.split(split)):
+            raise InputError(f"{store.location} has too few labelled samples: its {split} split is empty")
+    if recipe.weights and "task" in recipe.stages:
+        if not recipe.weights.endswith(".safetensors"):
+            raise InputError(
+                f"weights={recipe.weights}: give a .safetensors file; other formats can hold code"
+            )
+        if not Path(recipe.weights).is_file():
+            raise InputError(f"weights={recipe.weights}: no such file")
+    supplied = _supplied(recipe, store, Run.open(source) if source else None)
+    used = {"selector": {*recipe.stages, *supplied}, "reward": set(recipe.stages)}
+    code = {key: own_code(key, getattr(recipe, key)) for key in CODE_KEYS if used[key] - {"task"}}
+    plan = Plan(
+        recipe,
+        store,
+        Location.of(out),
+        Location.of(source) if source else None,
+        supplied,
+        {key: own for key, own in code.items() if own},
+    )
+    _check_folder(plan)
+    return plan
+
+
+def check_cameras(recipe: Recipe, store: Store) -> None:
+    count = store.manifest.camera_count
+    if recipe.cameras and max(recipe.cameras) >= count:
+        raise InputError(f"cameras={list(recipe.cameras)}: {store.location} has cameras 0 to {count - 1}")
+    if recipe.views > (in_use := len(recipe.cameras or range(count))):
+        raise InputError(f"views={recipe.views}: only {in_use} cameras are in use")
+
+
+def check_store(record: Record, store: Store) -> None:
+    """A network means nothing on other cameras, another image size, or classes that it never saw."""
+    ours, theirs = record.manifest, store.manifest
+    bare = {"settings": {}, "depth": False} if ours.kind == "objects" else {}
+    problems = theirs.model_copy(update=bare).differences(ours.model_copy(update=bare))
+    if not problems and ours.camera_count != theirs.camera_count and ours.ordered:
+        problems.append(f"{theirs.camera_count} cameras, not {ours.camera_count}")
+    if unknown := sorted(set(theirs.classes) - set(ours.classes)):
+        problems.append(f"classes that the run does not know ({', '.join(unknown[:5])})")
+    if problems:
+        raise InputError(f"{store.location} does not match the run: it has {'; '.join(problems)}")
+
+
+def _supplied(recipe: Recipe, store: Store, source: Run | None) -> tuple[StageName, ...]:
+    left_out = _left_out(recipe)
+    if not left_out:
+        return ()
+    if source is None:
+        raise InputError(f"stages={list(recipe.stages)} leaves out the task stage: supply it with --from RUN")
+    supplied = tuple(stage for stage in left_out if stage in source.finished_stages())
+    if "task" not in supplied:
+        raise InputError(f"{source.location} has not finished its task stage")
+    check_store(source.record, store)
+    if store.manifest.classes != source.record.manifest.classes:
+        raise InputError(f"{store.location} lacks some classes of {source.location}")
+    ours, theirs = recipe.identity(), source.recipe.identity()
+    for key in [*recipe.values("network"), *["selector"] * ("selector" in supplied)]:
+        if ours[key] != theirs[key]:
+            own_code(key, str(theirs[key]))
+            raise InputError(f"{key}={ours[key]}: {source.location} was trained with {theirs[key]}")
+    if recipe.refit != source.recipe.refit:
+        raise InputError(f"refit={recipe.refit}: {source.location} was trained with {source.recipe.refit}")
+    return supplied
+
+
+def _check_folder(plan: Plan) -> None:
+    run = plan.run
+    if not run.exists():
+        if not plan.out.is_vacant():
+            raise InputError(f"{plan.out} is not empty and is not a run; choose another --out")
+        return
+    if not (plan.out / RECIPE).exists():
+        return
+    ours, theirs, record = plan.recipe.identity(), run.recipe.identity(), plan.record()
+    changed = [f"{key}={theirs[key]}, not {ours[key]}" for key in ours if ours[key] != theirs[key]]
+    if changed:
+        raise InputError(
+            f"{plan.out} holds a run of another recipe ({'; '.join(changed[:4])}); choose another --out"
+        )
+    if record.fingerprint != run.record.fingerprint:
+        raise InputError(
+            f"{plan.out} holds a run on other data than {plan.store.location} now has; choose another --out"
+        )
+    if record.lineage != run.record.lineage:
+        raise InputError(f"{plan.out} holds a run that started from other weights; choose another --out")
+
+
+def set_up(plan: Plan) -> None:
+    """Make the folder a run, or check that it is this one. The caller holds the folder's lease."""
+    _check_folder(plan)
+    run = plan.run
+    if not run.exists():
+        (plan.out / RECORD).write_bytes(plan.record().model_dump_json(indent=1).encode())
+    if (plan.out / RECIPE).exists():
+        return
+    for key, own in plan.code.items():
+        (plan.out / "code" / key / own.file_name).write_bytes(own.source)
+    if plan.source:
+        source = Run(plan.source)
+        for stage in plan.supplied:
+            for refit in {False, plan.recipe.refit}:
+                name = output_name(stage, refit)
+                _copy(source.weights(stage, refit), run.weights(stage, refit))
+                _copy(source.metrics(name), run.metrics(name))
+    kept = plan.recipe.updated({key: identity(getattr(plan.recipe, key)) for key in CODE_KEYS})
+    (plan.out / RECIPE).write_bytes(kept.to_yaml().encode())  # last: it marks the set-up as done
+
+
+def _copy(source: Location, target: Location) -> None:
+    """Files of a run are replaced but never changed, so a hard link is as good as a copy, and free."""
+    if source.local and target.local:
+        target.local.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(OSError):
+            os.link(source.local, target.local)
+            return
+    target.write_bytes(source.read_bytes())

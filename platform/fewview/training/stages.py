@@ -1,0 +1,158 @@
+"""The three stages. Each one's `forward` is a whole step, so that DDP sees it as a single call."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from fewview.evaluation.scoring import Scorer
+from fewview.evaluation.statistics import Estimate, estimate
+from fewview.models import Model
+from fewview.recipe import StageName
+from fewview.selection.policies import Exploring, epsilon_at
+from fewview.selection.q_learning import QLearning
+from fewview.selection.rewards import Reward
+from fewview.selection.rollout import State, ViewSource, rollout
+from fewview.selection.sources import Encoder
+from fewview.tasks.base import TaskNetwork
+from fewview.training.batches import Batch, Batches
+from fewview.training.learner import Learner, Metrics
+from fewview.workshop import Workshop
+
+PROBED_STEPS = 4
+
+
+class Stage(nn.Module, ABC):
+    """Its submodules are what it trains, and what is saved as its output."""
+
+    name: StageName
+
+    def __init__(self, shop: Workshop, rows: np.ndarray, epochs: int | None) -> None:
+        super().__init__()
+        self.shop, self.recipe, self.device = shop, shop.recipe, shop.device
+        self.epochs = epochs or self.recipe.epochs
+        self.batches = Batches(self.name, self.recipe, shop.samples, rows, shop.team.rank, shop.team.size)
+
+    @abstractmethod
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """For the optimiser, each with its highest rate."""
+
+    @abstractmethod
+    def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
+        """The mean loss, and what to log. `progress` is the share of the stage that is done."""
+
+    @abstractmethod
+    def validate(self) -> Estimate: ...
+
+    def _score(self, model: Model, source: ViewSource) -> Estimate:
+        """On validation: with the selector from every initial view, or without one on all views."""
+        scorer = Scorer(self.shop, model.network, source, self.shop.samples.split("validation"))
+        outcomes = scorer.play(model.policy, self.recipe.views) if model.selector else scorer.all_views()
+        return estimate(self.shop.task, outcomes.per_sample[:, outcomes.best_threshold(self.shop.task)])
+
+
+class TaskStage(Stage):
+    """The task network alone, on all views or on random ones."""
+
+    name = "task"
+
+    def __init__(self, shop: Workshop, rows: np.ndarray, network: TaskNetwork) -> None:
+        super().__init__(shop, rows, None)
+        self.network = network
+        self.learner = Learner(network, shop)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return self.learner.parameter_groups(1)
+
+    def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
+        rows, cameras, mask = map(self.device.tensor, (batch.rows, batch.cameras, batch.mask))
+        self.learner.begin(batch)
+        step, sample = mask.T.nonzero(as_tuple=True)
+        seen = self.learner.features(rows[sample], cameras[sample, step])
+        features = seen.new_zeros(*mask.shape, *seen.shape[1:]).index_put((sample, step), seen)
+        return self.learner.loss(features, cameras, mask)
+
+    def validate(self) -> Estimate:
+        return self._score(Model(self.network, None), Encoder(self.network, self.shop.samples, self.device))
+
+
+class SelectingStage(Stage):
+    """What the two stages that train the selector share."""
+
+    def __init__(
+        self, shop: Workshop, rows: np.ndarray, epochs: int | None, model: Model, reward: Reward
+    ) -> None:
+        super().__init__(shop, rows, epochs)
+        self.model, self.selector = model, model.policy.selector
+        self.learning = QLearning(shop.task, model.policy, reward, self.recipe.views, self.recipe.gamma)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return [
+            {"params": list(self.selector.parameters()), "lr": self.recipe.selector_lr, "weight_decay": 0}
+        ]
+
+    def _play(self, batch: Batch, progress: float, source: ViewSource) -> tuple[State, Tensor, Metrics]:
+        rows, first, available, chances = map(
+            self.device.tensor, (batch.rows, batch.cameras[:, 0], batch.available, batch.chances)
+        )
+        epsilon = epsilon_at(self.recipe.epsilon, progress)
+        policy = Exploring(self.model.policy, epsilon, chances)
+        episodes = rollout(policy, source, rows, first, available, self.recipe.views)
+        loss, reward = (
+            part.mean() for part in self.learning.loss(episodes, self.device.tensors(batch.targets))
+        )
+        return episodes, loss, {"selector_loss": loss.detach(), "reward": reward, "epsilon": epsilon}
+
+
+class SelectorStage(SelectingStage):
+    """The selector alone, on the fixed network's cached features."""
+
+    name = "selector"
+
+    def __init__(
+        self,
+        shop: Workshop,
+        rows: np.ndarray,
+        model: Model,
+        reward: Reward,
+        copies: Sequence[ViewSource],
+        validation: ViewSource,
+    ) -> None:
+        super().__init__(shop, rows, shop.recipe.selector_epochs, model, reward)
+        self.copies, self.validation = copies, validation
+
+    def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
+        source = self.copies[batch.step % len(self.copies)]
+        episodes, loss, metrics = self._play(batch, progress, source)
+        if batch.step % self.batches.per_epoch < PROBED_STEPS:
+            targets = self.device.tensors(batch.targets)
+            metrics["informative"] = self.learning.informative(episodes, targets, source).float().mean()
+        return loss, metrics
+
+    def validate(self) -> Estimate:
+        return self._score(self.model, self.validation)
+
+
+class JointStage(SelectingStage):
+    """Both together (the paper's Algorithm 1). The network runs on the views that are picked, and no others."""
+
+    name = "joint"
+
+    def __init__(self, shop: Workshop, rows: np.ndarray, model: Model, reward: Reward) -> None:
+        super().__init__(shop, rows, shop.recipe.joint_epochs, model, reward)
+        self.network = model.network
+        self.learner = Learner(model.network, shop)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return super().parameter_groups() + self.learner.parameter_groups(self.recipe.joint_lr_factor)
+
+    def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
+        self.learner.begin(batch)
+        episodes, selector_loss, metrics = self._play(batch, progress, self.learner)
+        task_loss, task_metrics = self.learner.loss(episodes.features, episodes.cameras, episodes.mask)
+        return selector_loss + task_loss, metrics | task_metrics
+
+    def validate(self) -> Estimate:
+        return self._score(self.model, Encoder(self.network, self.shop.samples, self.device))
