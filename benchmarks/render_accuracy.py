@@ -35,9 +35,7 @@ def published_views(data: Path) -> None:
         ours = render_file((folder / "toilet_0347.off").read_bytes(), "toilet.off", settings).images
         theirs = [cv2.imread(file, 0) for file in sorted((folder / settings.layout.name).glob("*.png"))]
         scores = [overlap(*map(cropped_silhouette, pair)) for pair in zip(ours, theirs, strict=True)]
-        print(
-            f"{settings.layout.name} against the published views: least {min(scores):.3f}, mean {np.mean(scores):.3f}"
-        )
+        print(f"{settings.layout.name}: least overlap {min(scores):.3f}, mean {np.mean(scores):.3f}")
 
 
 def ray_caster(data: Path) -> None:

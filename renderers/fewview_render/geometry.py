@@ -51,7 +51,12 @@ class Mesh:
         self.faces = np.require(faces, np.int32, "CWE")
 
     @property
+    def painted(self) -> bool:
+        return any(part is not None for part in (self.vertex_colours, self.face_colours, self.textures))
+
+    @property
     def coloured(self) -> bool:
+        """Whether its images need three channels."""
         return self.textures is not None or has_hue(self.vertex_colours) or has_hue(self.face_colours)
 
 

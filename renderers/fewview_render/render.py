@@ -10,6 +10,7 @@ from fewview_render.errors import InputError, WorkError
 from fewview_render.geometry import Mesh, PointCloud
 from fewview_render.placement import Placement, object_pose, place
 from fewview_render.raster.clouds import CloudPainter
+from fewview_render.raster.duplicates import distinct_faces
 from fewview_render.raster.meshes import MeshPainter
 from fewview_render.readers import SideFile, read_geometry
 from fewview_render.settings import SUFFIXES, RenderSettings
@@ -66,8 +67,10 @@ class Scene:
         if not used.all():
             vertices = np.where(used[:, None], vertices, vertices[mesh.faces[0, 0]])
         vertices, self.placement = place(vertices, pose, self.cameras)
-        placed = replace(mesh, vertices=vertices) if self.settings.colour else Mesh(vertices, mesh.faces)
-        painter = MeshPainter(placed)
+        if self.settings.colour and mesh.painted:
+            painter = MeshPainter(replace(mesh, vertices=vertices))
+        else:
+            painter = MeshPainter(Mesh(vertices, distinct_faces(vertices, mesh.faces)))
         if not painter.normals.any():
             raise InputError("none of its faces has any area")
         return opengl.OpenGLPainter(painter) if self.settings.backend == "pyrender" else painter

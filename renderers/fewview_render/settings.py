@@ -1,6 +1,7 @@
 """Everything that decides an object's pixels, and the cameras that follow from it."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -49,6 +50,10 @@ class RenderSettings:
 
     def cameras(self) -> list[Camera]:
         """The same for every object: it is the object that is moved and scaled to fit them."""
+        return list(self._cameras)
+
+    @cached_property
+    def _cameras(self) -> list[Camera]:
         return [self._camera(str(number), view) for number, view in enumerate(self.layout.views)]
 
     def _camera(self, name: str, view: View) -> Camera:
@@ -68,8 +73,9 @@ class RenderSettings:
         return Camera(name, self.size, self.size, K, np.round(axes, 12) + 0.0, np.array([0, 0, DISTANCE]))
 
     def to_json(self) -> dict[str, Any]:
-        views = [asdict(view) for view in self.layout.views]
-        return {**vars(self), "layout": {"name": self.layout.name, "views": views}}
+        document = asdict(self)
+        document["layout"]["views"] = list(document["layout"]["views"])
+        return document
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> Self:

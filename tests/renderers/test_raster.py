@@ -11,6 +11,7 @@ from fewview_render.geometry import Mesh
 from fewview_render.layouts import LAYOUTS, Layout, View
 from fewview_render.placement import object_pose
 from fewview_render.raster import draw
+from fewview_render.raster.duplicates import distinct_faces
 from fewview_render.raster.meshes import MeshPainter
 from fewview_render.render import Scene, render_file
 from fewview_render.settings import UP_AXES, RenderSettings
@@ -75,6 +76,12 @@ def test_depth_agrees_with_open3d_ray_casting(open3d, position, seed):
     assert (
         np.isclose(MeshPainter(mesh).depth(camera), np.nan_to_num(truth, posinf=0), atol=1e-3).mean() > 0.999
     )
+
+
+def test_only_faces_in_the_same_place_are_dropped():
+    box = trimesh.creation.box().subdivide().subdivide()  # symmetric coordinates are hard on a weak hash
+    twice = np.concatenate([box.faces, box.faces[:, ::-1] + len(box.vertices)]).astype(np.int32)
+    assert np.array_equal(distinct_faces(np.concatenate([box.vertices] * 2), twice), box.faces)
 
 
 def test_a_closed_surface_has_no_cracks():
