@@ -118,7 +118,7 @@ class Schedule:
         ]
 
     def _sample(self, cell: Setting) -> None:
-        """Add a new point to the cell: first the recipe's own values, so that there is a base to test against."""
+        """Add a new point: first the recipe's own values, so that there is a base to test against."""
         from fewview_tune.search import candidates
 
         spaces, points = self.spec.search, self.points[setting_key(cell)]

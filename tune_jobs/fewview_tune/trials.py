@@ -33,7 +33,7 @@ class Outcome(BaseModel):
 
 class Reporter(Protocol):
     def validated(self, stage: str, share: float, score: float) -> None:
-        """After this share of the stage, validation gave this score. Does not return if the trial is stopped."""
+        """Validation's score after this share of the stage. Does not return if the trial is stopped."""
 
     def shared_is_ready(self) -> None:
         """Lets the trials start that wait for the same first stage."""

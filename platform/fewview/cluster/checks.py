@@ -9,7 +9,7 @@ from pathlib import Path
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from fewview_data.location import Location
+from fewview_data.location import OWN_PREFIX, Location
 from fewview_render.errors import InputError, WorkError
 
 ANSWER_SECONDS = 120
@@ -65,7 +65,7 @@ def _witness(place: Location) -> Iterator[Location]:
     elif not is_new and (children := [child for child in place.children() if child.name[0] != "."]):
         yield children[0]
     else:
-        marker = place / f".visible-{secrets.token_hex(8)}"
+        marker = place / f"{OWN_PREFIX}visible-{secrets.token_hex(8)}"
         marker.write_bytes(b"")
         try:
             yield marker

@@ -3,6 +3,7 @@
 import os
 import secrets
 import signal
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,6 +11,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from unittest.mock import patch
 
 import psutil
+
+_JANITOR = """
+import contextlib, psutil, shutil, sys
+
+processes = [process for process in psutil.process_iter() if str(process.pid) in sys.argv[2:]]
+sys.stdin.read()  # returns when the driver is gone
+for process in processes:
+    with contextlib.suppress(psutil.Error):
+        process.kill()
+shutil.rmtree(sys.argv[1], ignore_errors=True)
+"""
 
 
 def private_environment() -> dict[str, str]:
@@ -26,7 +38,7 @@ def private_environment() -> dict[str, str]:
 
 @contextmanager
 def private_ray(log_to_driver: bool) -> Iterator[None]:
-    """Start Ray and stop it again. On Linux the kernel stops it even when this process is killed."""
+    """Start Ray and stop it again. It stops even when this process is killed."""
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, private_environment()))
         import ray
@@ -47,7 +59,28 @@ def private_ray(log_to_driver: bool) -> Iterator[None]:
         # Neither it nor the autoscaler has work on one machine, and no option of ray.init leaves them out.
         with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
             ray.init("local", include_dashboard=False, log_to_driver=log_to_driver, _temp_dir=folder)
+        stack.enter_context(_janitor(folder))
         yield
+
+
+@contextmanager
+def _janitor(folder: str) -> Iterator[None]:
+    """After kill -9 nobody is left to remove the folder, and Ray's agents would linger for a minute."""
+    command = [sys.executable, "-P", "-c", _JANITOR, folder, *(str(each.pid) for each in _processes(folder))]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as janitor:
+        try:
+            yield
+        finally:
+            janitor.kill()
+
+
+def _processes(folder: str) -> list[psutil.Process]:
+    processes = []
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if folder in " ".join(child.cmdline()):
+                processes += [child, *child.children(recursive=True)]
+    return processes
 
 
 def _stop(folder: str) -> None:
@@ -55,18 +88,12 @@ def _stop(folder: str) -> None:
     import ray
 
     interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    children: list[psutil.Process] = []
-    descendants: list[psutil.Process] = []
-    for child in psutil.Process().children():
-        with suppress(psutil.Error):
-            if folder in " ".join(child.cmdline()):
-                children.append(child)
-                descendants += child.children(recursive=True)
+    processes, children = _processes(folder), psutil.Process().children()
     # Nothing in them needs saving, and a graceful stop takes seconds.
     with patch("ray._private.node.Node.kill_all_processes"):
         ray.shutdown()
-    for process in children + descendants:
+    for process in processes:
         with suppress(psutil.Error):
             process.kill()
-    psutil.wait_procs(children, timeout=5)
+    psutil.wait_procs([process for process in processes if process in children], timeout=5)
     signal.signal(signal.SIGINT, interrupt)

@@ -63,7 +63,7 @@ def _joined(address: str, log_to_driver: bool) -> Iterator[None]:
             "`fewview submit --address http://HOST:8265 -- COMMAND`."
         )
     if address != "auto":
-        _require_listener(address)
+        require_listener(address)
     try:
         ray.init(address, log_to_driver=log_to_driver)
     except ray.exceptions.AuthenticationError:
@@ -83,7 +83,7 @@ def token_refused(address: str) -> InputError:
     )
 
 
-def _require_listener(address: str) -> None:
+def require_listener(address: str) -> None:
     """Ray keeps trying a wrong address for minutes."""
     try:
         parts = urlsplit(f"//{address}")

@@ -36,7 +36,7 @@ class SweepFile:
 
 
 def load_sweep(name_or_file: str, overrides: Mapping[str, Any]) -> SweepFile:
-    """An override names a part of the sweep (`seeds=5`, `grid.views=[2,3]`) or a recipe key for every trial."""
+    """An override names a part of the sweep (`seeds=5`, `grid.views=[2,3]`) or a recipe key."""
     content, folder = _read(name_or_file)
     document = parse_yaml(content, name_or_file)
     if not isinstance(document, dict):
