@@ -12,9 +12,7 @@ from fewview_render.geometry import MAX_ELEMENTS, MAX_FILE_BYTES, PointCloud, ch
 from fewview_render.optional import import_optional
 from fewview_render.readers.numbers import read_rows
 
-# The first line that starts with two numbers. Above it may stand a title, column names or a count.
-_NUMBER = rb"[-+.]*+(?:\d[-+.\de]*+|nan\b|inf\b)"
-_FIRST_POINT = re.compile(rb"(?<![^\r\n])[ \t]*+" + _NUMBER + rb"[ \t,;]++" + _NUMBER, re.IGNORECASE)
+_NUMBER = re.compile(rb"(?<![^\s,;])[-+.]*+\d[-+.\deE]*+(?![^\s,;])|\bnan\b", re.IGNORECASE)
 
 
 def read_npy(content: bytes) -> PointCloud:
@@ -31,18 +29,27 @@ def read_npy(content: bytes) -> PointCloud:
 
 def read_xyz(content: bytes) -> PointCloud:
     content = content.replace(b'"', b"")
-    first = _FIRST_POINT.search(content, endpos=1 << 16)
-    if not first:
-        raise InputError("no line of the form 'x y z'")
-    line = content[first.start() : first.start() + 1000].splitlines()[0].partition(b"#")[0]
+    start, line = _first_point(content)
     # Where something else separates the numbers, a comma can only be the decimal mark.
     comma = b"." if re.search(rb"\d[ \t;]+[-+.\d]", line) else b" "
     plain = content.translate(bytes.maketrans(b",;", comma + b" "))
-    values, bounds = read_rows(plain, first.start(), MAX_ELEMENTS + 1)
+    values, bounds = read_rows(plain, start, MAX_ELEMENTS + 1)
     widths = np.diff(bounds)
     for row in np.flatnonzero(widths != widths[0])[:1]:
         raise InputError(f"point {row} has {widths[row]} numbers, but the first has {widths[0]}")
     return _from_table(values.reshape(len(widths), -1))
+
+
+def _first_point(content: bytes) -> tuple[int, bytes]:
+    """The place and text of the first line with two numbers. A title, names or a count may stand above it."""
+    for match in re.finditer(rb"([^\r\n#]*)[^\r\n]*", content[: 1 << 16]):
+        line = match[1]
+        if len(_NUMBER.findall(line)) >= 2:
+            return match.start(), line
+        names = re.findall(rb"\w+", line.lower())
+        if {b"x", b"y", b"z"} <= set(names) and names[:3] != [b"x", b"y", b"z"]:
+            raise InputError("its first three columns must be x, y and z, in that order")
+    raise InputError("no line of the form 'x y z'")
 
 
 def _from_table(table: np.ndarray) -> PointCloud:

@@ -27,7 +27,9 @@ def read_scene(
         if kind == "ply":
             _check_ply(content)
         if kind == "obj":
-            content = re.sub(rb"\n[ \t]++", b"\n", content).replace(b"\t", b" ")  # trimesh skips such lines
+            content = re.sub(rb"\r\n?[ \t]*+|\n[ \t]++", b"\n", content).replace(
+                b"\t", b" "
+            )  # trimesh skips such lines
         with np.errstate(all="ignore"):
             scene = trimesh.load_scene(
                 io.BytesIO(content), kind, resolver=side_files, process=False, skip_materials=not colour
