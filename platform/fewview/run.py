@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from fewview import __version__
 from fewview.recipe import STAGES, Recipe, StageName, load_recipe
 from fewview_data.location import Location
 from fewview_data.manifest import Manifest
@@ -19,11 +20,13 @@ RECIPE = "recipe.yaml"
 RESULTS = "results.json"
 FORMAT = "fewview-run"
 VERSION = 1
-LIBRARIES = ("fewview", "torch", "timm", "ray", "numpy")
+LIBRARIES = ("torch", "timm", "ray", "numpy")
 
 
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+    return {"fewview": __version__, "python": platform.python_version()} | {
+        name: version(name) for name in LIBRARIES
+    }
 
 
 class Record(BaseModel):

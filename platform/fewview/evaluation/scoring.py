@@ -48,8 +48,9 @@ class Outcomes:
         return round(float((self._weights * self.views).sum(axis=1).mean()), 6)
 
     def best_threshold(self, task: Task) -> int:
-        """The middle one of the best, which leaves the most room on both sides."""
-        scores = task.score(self.per_sample.sum(axis=0))
+        """The middle one of the best. Neighbours count too, since few samples give ties and lucky peaks."""
+        scores = np.pad(task.score(self.per_sample.sum(axis=0)), 1, mode="edge")
+        scores = np.convolve(scores, [0.25, 0.5, 0.25], mode="valid")
         best = np.flatnonzero(scores >= scores.max() - 1e-9)
         return int(best[len(best) // 2])
 

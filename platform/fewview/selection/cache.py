@@ -8,7 +8,6 @@ import hashlib
 import math
 import os
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 
 import filelock
@@ -17,6 +16,7 @@ import platformdirs
 import torch
 from torch import Tensor
 
+from fewview import __version__
 from fewview.recipe import Recipe
 from fewview.selection.sources import Encoder, Held, rows_at_once
 from fewview.tasks.base import TaskNetwork
@@ -31,7 +31,7 @@ def cache_folder() -> Path:
 def network_key(network: TaskNetwork, recipe: Recipe) -> str:
     """The weights, and the task's own keys, which say how views are prepared."""
     own = {name: value for name, value in recipe.values("task").items() if name.startswith(f"{recipe.task}.")}
-    digest = hashlib.sha256(repr((version("fewview"), recipe.backbone, own)).encode())
+    digest = hashlib.sha256(repr((__version__, recipe.backbone, own)).encode())
     for tensor in network.state_dict().values():
         digest.update(tensor.cpu().contiguous().numpy())
     return digest.hexdigest()[:24]

@@ -3,18 +3,22 @@
 import math
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fewview.cluster.checks import capacity, cluster_total, require_resources, require_visible
 from fewview.cluster.session import ray_session
+from fewview.recipe import STAGES
 from fewview.run import Run
 from fewview.training.plan import Plan, set_up
 from fewview.training.ray_feed import FEED_CPUS, feed_from_ray
 from fewview.training.relay import follow, relay
 from fewview_data.lease import exclusive
 from fewview_render.errors import InputError, WorkError
+
+if TYPE_CHECKING:
+    from fewview.training.loop import OnEpoch
 
 RETRIES = 3
 GPU_WORKER_CPUS = 1.0
@@ -27,6 +31,7 @@ def train_on_ray(
     gpus: float | None = None,
     address: str | None = None,
     cpus: float | None = None,
+    on_epoch: "OnEpoch | None" = None,
 ) -> Run:
     """Train and evaluate on `workers` workers, each with `gpus` GPUs (by default one, where there are any).
 
@@ -47,15 +52,29 @@ def train_on_ray(
         require_visible(plan.store.location, plan.out, *weights)
         with exclusive(plan.out):
             set_up(plan)
-            _fit_until_done(plan, workers, cpus, gpus)
+            _fit_until_done(plan, workers, cpus, gpus, _epoch_watcher(plan.run, on_epoch))
     return plan.run
+
+
+def _epoch_watcher(run: Run, on_epoch: "OnEpoch | None") -> Callable[[], None]:
+    """Each call hands `on_epoch` the epochs that the workers have written since the last."""
+    told = {stage: len(run.history(stage)) for stage in STAGES}
+
+    def look() -> None:
+        if on_epoch:
+            for stage in STAGES:
+                for metrics in run.history(stage)[told[stage] :]:
+                    told[stage] += 1
+                    on_epoch(stage, metrics)
+
+    return look
 
 
 def _fair_share(workers: int) -> int:
     return next(cpus for cpus in range(MOST_THREADS, 0, -1) if capacity(cpus) >= workers)
 
 
-def _fit_until_done(plan: Plan, workers: int, cpus: float, gpus: float) -> None:
+def _fit_until_done(plan: Plan, workers: int, cpus: float, gpus: float, look: Callable[[], None]) -> None:
     """Start again from the last checkpoint when a worker or its node dies, but not when the work is at fault."""
     from ray.exceptions import OutOfMemoryError
     from ray.train import TrainingFailedError
@@ -64,7 +83,7 @@ def _fit_until_done(plan: Plan, workers: int, cpus: float, gpus: float) -> None:
 
     for _ in range(1 + RETRIES):
         try:
-            return _fit(plan, workers, cpus, gpus)
+            return _fit(plan, workers, cpus, gpus, look)
         except TrainingFailedError as error:
             causes = list(_causes(error))
         for cause in causes:
@@ -102,7 +121,7 @@ def _is_death(cause: BaseException) -> bool:
     )
 
 
-def _fit(plan: Plan, workers: int, cpus: float, gpus: float) -> None:
+def _fit(plan: Plan, workers: int, cpus: float, gpus: float, look: Callable[[], None]) -> None:
     from ray.train import RunConfig, ScalingConfig
     from ray.train.torch import TorchTrainer
 
@@ -128,7 +147,7 @@ def _fit(plan: Plan, workers: int, cpus: float, gpus: float) -> None:
     # Off the main thread, where Ray Train would turn Ctrl-C into exit status 0.
     threading.Thread(target=fit, daemon=True).start()
     try:
-        follow(scratch, outcome)
+        follow(scratch, outcome, look)
         outcome.result()
     finally:
         scratch.delete()

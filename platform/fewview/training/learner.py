@@ -25,7 +25,14 @@ class Learner:
         recipe = self.shop.recipe
         backbone = set(self.network.backbone.parameters())
         groups = [
-            ([part for part in self.network.parameters() if (part in backbone) == inside], rate)
+            (
+                [
+                    part
+                    for part in self.network.parameters()
+                    if part.requires_grad and (part in backbone) == inside
+                ],
+                rate,
+            )
             for inside, rate in ((True, recipe.lr), (False, recipe.lr * recipe.head_lr_factor))
         ]
         return [

@@ -9,9 +9,11 @@ from typing import Any
 
 from fewview_data.location import Location
 from fewview_data.progress import Advance, progress
+from fewview_render.errors import WorkError
 
 SECONDS = 0.5
 FILE = "progress.json"
+STOP = "stop"
 
 
 def relay(folder: Location) -> Callable[[str, int], contextlib.AbstractContextManager[Advance]]:
@@ -19,6 +21,8 @@ def relay(folder: Location) -> Callable[[str, int], contextlib.AbstractContextMa
     phases: list[list[Any]] = []
 
     def write() -> None:
+        if (folder / STOP).exists():
+            raise WorkError("The run was stopped")
         (folder / FILE).write_bytes(json.dumps(phases).encode(), durable=False)
 
     @contextlib.contextmanager
@@ -39,10 +43,19 @@ def relay(folder: Location) -> Callable[[str, int], contextlib.AbstractContextMa
     return phase
 
 
-def follow(folder: Location, work: Future[Any]) -> None:
-    """Show each phase in turn, until the work ends."""
+def follow(folder: Location, work: Future[Any], look: Callable[[], None]) -> None:
+    """Show each phase in turn, until the work ends. `look` is called now and then; if it raises, the work stops."""
+    try:
+        _show(folder, work, look)
+    except Exception:
+        (folder / STOP).write_bytes(b"")
+        wait([work])
+        raise
 
+
+def _show(folder: Location, work: Future[Any], look: Callable[[], None]) -> None:
     def phases() -> list[list[Any]]:
+        look()
         with contextlib.suppress(OSError, ValueError):  # not there yet, or being replaced
             return list(json.loads((folder / FILE).read_bytes()))
         return []
