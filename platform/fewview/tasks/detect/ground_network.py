@@ -31,21 +31,21 @@ class GroundSampler(nn.Module):
 
     def __init__(self, cameras: Sequence[Camera], grid: Ground, heights: Sequence[float]) -> None:
         super().__init__()
-        points = np.stack([at_height(grid.centres(), z) for z in heights], axis=2)
+        self.shape = grid.shape
+        points = np.stack([at_height(grid.centres(), z) for z in heights]).reshape(-1, 3)
         positions = []
         for camera in cameras:
             pixels = project(camera, points)
             spanning = (2 * pixels + 1) / (camera.width, camera.height) - 1
-            positions.append(np.where(in_frame(camera, pixels)[..., None], spanning, OUTSIDE))
+            positions.append(np.where(in_frame(camera, pixels)[:, None], spanning, OUTSIDE))
         self.register_buffer("positions", torch.tensor(np.stack(positions)).float(), persistent=False)
 
     def forward(self, maps: Tensor, views: Tensors, cameras: Tensor) -> tuple[Tensor, Tensor]:
-        """Maps [M, D, h, w] to samples [M, heights × D, H, W], and which of them the view shows."""
-        scale, shift = (views[name][:, None, None, None] for name in ("scale", "shift"))
-        positions = (self.positions[cameras] * scale + shift).permute(0, 3, 1, 2, 4)
-        shown = (positions.abs() <= 1).all(dim=-1)
-        samples = functional.grid_sample(maps.float(), positions.flatten(1, 2), align_corners=False)
-        return samples.reshape(len(maps), -1, *shown.shape[2:]).to(maps.dtype), shown
+        """Maps [M, D, h, w] to samples [M, D × heights, H, W], and where they show, [M, heights, H, W]."""
+        positions = self.positions[cameras] * views["scale"][:, None] + views["shift"][:, None]
+        shown = positions.abs().amax(dim=-1) <= 1
+        samples = functional.grid_sample(maps.float(), positions[:, None], align_corners=False)
+        return samples.to(maps.dtype).view(len(maps), -1, *self.shape), shown.view(len(maps), -1, *self.shape)
 
 
 class PeakHead(nn.Conv2d):

@@ -1,19 +1,20 @@
 """Detection as a Task: what is scored, rewarded, written and drawn."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fewview.recipe import Recipe
+from fewview.selection.rollout import Policy
 from fewview.tasks.base import Drawing, Example, Prediction, Task, TaskNetwork, Tensors
 from fewview.tasks.detect.columns import Columns
 from fewview.tasks.detect.drawing import draw_frame
 from fewview.tasks.detect.heat_maps import find_peaks
 from fewview.tasks.detect.inputs import FrameInputs
 from fewview.tasks.detect.losses import peak_loss
+from fewview.tasks.detect.max_fov import MaxFov
 from fewview.tasks.detect.mvdet import MVDet, MVDeTr
 from fewview.tasks.inputs import Samples
 from fewview_data.manifest import Manifest
@@ -21,9 +22,6 @@ from fewview_data.rigs.field_text import format_positions
 from fewview_data.rigs.labels import positions
 from fewview_data.rigs.rig import Person, Rig
 from fewview_data.rigs.scores import MATCH_METRES, Counts, count_frame
-
-if TYPE_CHECKING:
-    from fewview.selection.rollout import Policy
 
 NETWORKS = {"columns": Columns, "mvdet": MVDet, "mvdetr": MVDeTr}
 THRESHOLDS = tuple(step / 20 for step in range(2, 15))
@@ -107,9 +105,7 @@ class Detection(Task):
             for file, frames in files.items()
         }
 
-    def baselines(self, samples: Samples) -> dict[str, "Policy"]:
-        from fewview.tasks.detect.max_fov import MaxFov
-
+    def baselines(self, samples: Samples) -> dict[str, Policy]:
         return {"max_fov": MaxFov(self.rig.cameras, self.grid)}
 
 
