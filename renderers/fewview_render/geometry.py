@@ -48,7 +48,7 @@ class Mesh:
                 raise InputError(
                     f"a face uses vertex {index:.0f}, but there are {len(self.vertices):,} vertices"
                 )
-        self.faces = np.require(faces, np.int32, "CWE")
+        self.faces = np.require(faces, np.int32, ["C", "W", "E"])
 
     @property
     def painted(self) -> bool:
@@ -96,7 +96,7 @@ def to_colours(values: np.ndarray) -> np.ndarray:
 def _coordinates(values: np.ndarray, what: str) -> np.ndarray:
     check_count(len(values), "vertices or points")
     with np.errstate(invalid="ignore"):
-        values = np.require(values, np.float64, "CWE")
+        values = np.require(values, np.float64, ["C", "W", "E"])
     if values.ndim != 2 or values.shape[1] != 3:
         raise InputError(f"a {what} needs three coordinates")
     # One comparison rejects NaN, infinity and numbers whose squares would overflow.

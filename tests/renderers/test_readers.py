@@ -83,6 +83,16 @@ def test_a_concave_polygon_keeps_its_area(start, direction):
     assert trimesh.Trimesh(mesh.vertices, mesh.faces).area == pytest.approx(7)
 
 
+def test_a_long_winding_polygon_keeps_its_area():
+    turns = np.linspace(0, 20, 300)
+    outer, inner = ((turns + gap) * np.exp(1j * turns) for gap in (4, 2))
+    spiral = np.concatenate([outer, inner[::-1]])
+    lines = ["OFF 600 1", *(f"{p.real} {p.imag} 0" for p in spiral), " ".join(map(str, [600, *range(600)]))]
+    mesh = read_off("\n".join(lines).encode())
+    shoelace = (spiral.conj() * np.roll(spiral, -1)).imag.sum() / 2
+    assert trimesh.Trimesh(mesh.vertices, mesh.faces).area == pytest.approx(shoelace)
+
+
 @fuzz
 @given(st.lists(st.floats(-1e90, 1e90), min_size=1, max_size=9), st.sampled_from(["{!r}", "{:f}", "{:.25E}"]))
 def test_numbers_are_read_as_python_reads_them(numbers, style):

@@ -8,7 +8,7 @@ MARK = 0xFFFFFFFF
 
 
 @njit(cache=True, inline="always")
-def _pack(red: float, green: float, blue: float) -> int:
+def _pack(red: float, green: float, blue: float) -> np.int32:
     return np.int32(red + 0.5) | np.int32(green + 0.5) << 8 | np.int32(blue + 0.5) << 16
 
 

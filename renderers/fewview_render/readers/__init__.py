@@ -28,7 +28,9 @@ def read_geometry(
     if suffix == ".bin":
         return read_bin(content, settings.background_points)
     content = content.removeprefix(codecs.BOM_UTF8)
-    if reader := {".off": read_off, ".npy": read_npy, ".xyz": read_xyz, ".pcd": read_pcd}.get(suffix):
+    if suffix == ".off":
+        return read_off(content)
+    if reader := {".npy": read_npy, ".xyz": read_xyz, ".pcd": read_pcd}.get(suffix):
         return reader(content)
     # trimesh takes longer to import than a hundred OFF files take to read.
     from fewview_render.readers.scenes import read_scene

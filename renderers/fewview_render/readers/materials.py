@@ -88,5 +88,6 @@ def _pixels(image: Image.Image) -> np.ndarray:
             f"a texture has {image.width} x {image.height} pixels; the limit is {MAX_TEXTURE_PIXELS:,}"
         )
     small = image.convert("RGB")
+    image.close()  # or every texture of the file would stay in memory at its full size
     small.thumbnail((MAX_TEXTURE_SIDE, MAX_TEXTURE_SIDE))
     return np.asarray(small)

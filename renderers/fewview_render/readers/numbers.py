@@ -54,7 +54,7 @@ def _scan(text: np.ndarray, start: int, values: np.ndarray, bounds: np.ndarray) 
                     digits += 1
                     exponent -= fraction
                     if mantissa < 10**17:
-                        mantissa = mantissa * 10 + (np.int64(text[at]) - _ZERO)
+                        mantissa = mantissa * 10 + (int(text[at]) - _ZERO)
                     else:
                         exponent += 1
                 elif text[at] == _POINT and not fraction:
@@ -68,7 +68,7 @@ def _scan(text: np.ndarray, start: int, values: np.ndarray, bounds: np.ndarray) 
                 if text[at] == _MINUS or text[at] == _PLUS:
                     at += one
                 while _ZERO <= text[at] <= _NINE:
-                    power, digits = min(power * 10 + (np.int64(text[at]) - _ZERO), 9999), digits + 1
+                    power, digits = min(power * 10 + (int(text[at]) - _ZERO), 9999), digits + 1
                     at += one
                 exponent += sign * power
             if not digits or exponent > 200 or text[at] not in (_SPACE, _NEWLINE, _RETURN, _TAB, _HASH):

@@ -41,15 +41,15 @@ def _clip_ears(
             ring[corner] = int(index)
         if left > 3:
             _flatten(vertices, ring, left, flat)
-        # Few polygons need more tries than this; the rest, which cross themselves, end as a fan.
-        ear, tries = 1, 8 * left
+        # Only a polygon that crosses itself goes a whole round without an ear; it is then cut anywhere.
+        ear, tries = 1, left
         while left >= 3:
             before, after = ear - 1 if ear else left - 1, ear + 1 if ear + 1 < left else 0
             if left > 3 and tries and not _is_ear(flat, left, before, ear, after):
                 ear, tries = after, tries - 1
                 continue
             faces[written, 0], faces[written, 1], faces[written, 2] = ring[before], ring[ear], ring[after]
-            written, left = written + 1, left - 1
+            written, left, tries = written + 1, left - 1, left if tries else 0
             for corner in range(ear, left):
                 ring[corner] = ring[corner + 1]
                 flat[corner, 0], flat[corner, 1] = flat[corner + 1, 0], flat[corner + 1, 1]
