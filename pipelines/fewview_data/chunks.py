@@ -56,6 +56,8 @@ class ChunkMaker:
             with attempt.watching(item.name):
                 try:
                     row = self.make(item)
+                except WorkError:  # such as a missing library, which would fail them all
+                    raise
                 except Exception as error:  # readers of other people's formats raise anything
                     reasons[item.name] = _reason(error)
                     continue
@@ -88,7 +90,7 @@ def _entry(item: Item, row: Row, digest: str) -> Entry:
 
 def _reason(error: Exception) -> str:
     text = " ".join(str(error).split())
-    return text if isinstance(error, InputError | WorkError) else f"{type(error).__name__}: {text}"
+    return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"
 
 
 class _Attempt:

@@ -1,6 +1,5 @@
 """Telling each object's class and split from the folders it stands in."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -35,7 +34,7 @@ def locate(paths: Sequence[str]) -> list[Place]:
         len(parts) - 1 if at is None else at - (not class_follows)
         for parts, at in zip(folders, splits, strict=True)
     ]
-    wrappers = max(min([len(os.path.commonprefix(folders)), *meaningful]), 0)
+    wrappers = max(min([_shared_depth(folders), *meaningful]), 0)
 
     places, seen = [], {}
     for path, parts, at in zip(paths, folders, splits, strict=True):
@@ -75,3 +74,8 @@ def folder_notes(places: Sequence[Place]) -> list[str]:
 
 def classes_of(places: Sequence[Place]) -> list[str]:
     return sorted({place.label for place in places if place.label})
+
+
+def _shared_depth(folders: list[list[str]]) -> int:
+    levels = list(zip(*folders, strict=False))
+    return next((depth for depth, names in enumerate(levels) if len(set(names)) > 1), len(levels))

@@ -1,8 +1,9 @@
 """Turning a user's image file into the pixels that a store holds."""
 
 import contextlib
-import hashlib
 import io
+import re
+import struct
 import warnings
 from collections.abc import Iterator
 
@@ -15,6 +16,7 @@ from fewview_render.errors import InputError
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 MAX_PIXELS = 120_000_000
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
+_ORIENTATION_TAGS = re.compile(rb"eXIf|type exif|adobe\.xmp")
 
 
 def decode_photo(content: bytes, name: str) -> np.ndarray:
@@ -29,18 +31,17 @@ def photo_size(content: bytes, name: str) -> tuple[int, int]:
         return image.size if _orientation(image) in (5, 6, 7, 8) else (image.height, image.width)
 
 
-def stored_photo(content: bytes, name: str, size: tuple[int, int]) -> tuple[bytes, str]:
-    """The image at this height and width, padded with white and never stretched; and a hash of its pixels."""
+def stored_photo(content: bytes, name: str, size: tuple[int, int]) -> bytes:
+    """The image at this height and width, padded with white and never stretched."""
     height, width = size
     with _opened(content, name) as image:
-        is_ready = image.size == (width, height) and image.format in ("PNG", "JPEG")
-        if (
-            is_ready
-            and image.mode in ("L", "RGB")
-            and not image.has_transparency_data
-            and _orientation(image) == 1
-        ):
-            return content, _hash(image)  # decoding it for the hash also shows that it is whole
+        if image.size == (width, height) and image.mode in ("L", "RGB") and not image.has_transparency_data:
+            if image.format == "PNG" and not _ORIENTATION_TAGS.search(content):
+                image.verify()  # its checksums show that it is whole, far sooner than decoding does
+                return content
+            if image.format == "JPEG" and _orientation(image) == 1:
+                image.load()
+                return content
         image.draft(None, (2 * max(size), 2 * max(size)))  # a JPEG decodes faster at a smaller scale
         upright = _plain(image)
         scale = min(width / upright.width, height / upright.height)
@@ -50,7 +51,7 @@ def stored_photo(content: bytes, name: str, size: tuple[int, int]) -> tuple[byte
         )
         padded = Image.new(fitted.mode, (width, height), "white")
         padded.paste(fitted, ((width - fitted.width) // 2, (height - fitted.height) // 2))
-        return encode_image(np.asarray(padded)), _hash(padded)
+        return encode_image(np.asarray(padded))
 
 
 @contextlib.contextmanager
@@ -68,7 +69,7 @@ def _opened(content: bytes, name: str) -> Iterator[Image.Image]:
         raise too_large from None
     except Image.UnidentifiedImageError:
         raise InputError(f"{name}: not an image ({', '.join(_FORMATS)})") from None
-    except (OSError, SyntaxError) as error:
+    except (OSError, SyntaxError, struct.error) as error:
         raise InputError(f"{name}: a damaged image: {error}") from None
 
 
@@ -84,7 +85,3 @@ def _plain(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert(mode)
-
-
-def _hash(image: Image.Image) -> str:
-    return hashlib.sha256(image.tobytes()).hexdigest()[:16]

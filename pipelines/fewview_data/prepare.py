@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 from collections.abc import Sequence
 
 from fewview_data.fill import Job
@@ -80,6 +81,7 @@ def _own_size(source: Source, paths: Sequence[str]) -> tuple[int, int]:
 
 def _make_row(source: Source, size: tuple[int, int], item: Item) -> Row:
     cameras, count = item.payload
-    images, hashes = zip(*(stored_photo(source.read(path), path, size) for path in item.files), strict=True)
+    images = [stored_photo(source.read(path), path, size) for path in item.files]
+    hashes = tuple(hashlib.sha256(image).hexdigest()[:16] for image in images)
     by_camera = dict(zip(cameras, images, strict=True))
     return Row([by_camera.get(camera) for camera in range(count)], view_hashes=hashes)

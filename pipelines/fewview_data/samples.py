@@ -30,7 +30,7 @@ class Row:
     side_files: tuple[str, ...] = ()
     """Further files that were looked for, such as textures."""
     view_hashes: tuple[str, ...] = ()
-    """Of each photograph's pixels, to find one that stands in two splits."""
+    """Of each photograph as it is stored, to find one that stands in two splits."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,6 +38,7 @@ def render(
     background_points: Annotated[
         bool, typer.Option("--background-points", help="Also draw what a scan marks as background.")
     ] = False,
+    colour: Annotated[bool, typer.Option(help="Draw colours and textures, or else plain grey.")] = True,
     only: Annotated[str, typer.Option(metavar="PATTERN", help="Take only the paths that fit.")] = "*",
     split_file: Annotated[str | None, typer.Option(help="ScanObjectNN's list of labels and splits.")] = None,
     prune: Prune = False,
@@ -54,7 +55,16 @@ def render(
 
     if prune and only != "*":
         raise InputError("--prune with --only would remove samples whose files are still there")
-    settings = RenderSettings(load_layout(layout), size, backend, pose, up, depth, background_points)
+    settings = RenderSettings(
+        load_layout(layout),
+        size,
+        backend,
+        pose,
+        up,
+        depth,
+        background_points=background_points,
+        colour=colour,
+    )
     job = render_job(Source.open(src), settings, only, Location.of(split_file) if split_file else None)
     _fill(dataclasses.replace(job, timeout=timeout), store, prune, address, json)
 
