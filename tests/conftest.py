@@ -63,6 +63,9 @@ def kill_tree(process):
 def pytest_configure(config):
     # Set before anything starts: Ray's workers inherit it, and the S3 client reads it once.
     os.environ.update(S3_ENVIRONMENT, AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_ports(1)[0]}")
+    features = tempfile.TemporaryDirectory(prefix="features-")
+    config.add_cleanup(features.cleanup)
+    os.environ["FEWVIEW_CACHE"] = features.name
     for name in ("RAY_ADDRESS", "AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3"):
         os.environ.pop(name, None)
 

@@ -47,7 +47,16 @@ class Toy:
         spec = SweepSpec.model_validate(document)
         self.seeds = spec.seed_list(0)
         schedule = Schedule(spec, self, [trial.setting for trial in self.saved], self.outcomes)
-        run_trials(schedule, self, resources={"CPU": 1}, at_once=at_once, explain=repr, watch=lambda: None)
+        run_trials(
+            schedule,
+            self,
+            self.job,
+            resources={"CPU": 1},
+            leader_resources={"CPU": 1},
+            at_once=at_once,
+            explain=repr,
+            watch=lambda: None,
+        )
         return [(trial, self.outcomes[trial.id]) for trial in schedule.trials]
 
 

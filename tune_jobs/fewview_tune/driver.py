@@ -17,7 +17,7 @@ from ray.tune.search import Searcher
 from fewview_tune.halving import LEAGUE, METRIC, PERCENT, LeagueHalving
 from fewview_tune.schedule import Ledger, Schedule
 from fewview_tune.spec import setting_key
-from fewview_tune.trials import Outcome, Trial
+from fewview_tune.trials import Job, Outcome, Trial
 
 CRASH_RETRIES = 3
 WATCH_SECONDS = 10
@@ -33,29 +33,36 @@ _ENVIRONMENT = {
 def run_trials(
     schedule: Schedule,
     ledger: Ledger,
+    job: Callable[[Trial], Job],
     *,
     resources: dict[str, float],
+    leader_resources: dict[str, float],
     at_once: int,
     explain: Callable[[BaseException], str],
     watch: Callable[[], None],
 ) -> None:
     """Run what is left of the schedule on the Ray that is connected.
 
+    A trial that others must wait for, since it computes their shared stage, gets `leader_resources`.
     A trial whose process or node dies is started again; one that raises is recorded as failed, in the
     words of `explain`. `watch` is called now and then, and ends the sweep by raising.
     """
-    source = _Source(schedule, ledger)
+    source = _Source(schedule, ledger, job)
+    trainable = tune.with_resources(
+        tune.with_parameters(_run_job, explain=explain),
+        lambda config: tune.PlacementGroupFactory([leader_resources if config.get("leads") else resources]),
+    )
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, _ENVIRONMENT):
         tune.run(
-            tune.with_parameters(_run_job, explain=explain),
+            trainable,
             name="sweep",
             search_alg=source,
             scheduler=LeagueHalving(),
             callbacks=[_Recorder(source, explain, watch)],
             num_samples=-1,
             max_concurrent_trials=at_once,
-            resources_per_trial=tune.PlacementGroupFactory([resources]),
-            reuse_actors=True,
+            # A stopped trial's Ray Train workers end only with the process that started them.
+            reuse_actors=schedule.spec.resources.workers == 1,
             max_failures=CRASH_RETRIES,
             raise_on_failed_trial=False,
             storage_path=folder,
@@ -89,9 +96,9 @@ def _run_job(config: dict[str, Any], explain: Callable[[BaseException], str]) ->
 class _Source(Searcher):
     """Hands Tune the schedule's trials."""
 
-    def __init__(self, schedule: Schedule, ledger: Ledger) -> None:
+    def __init__(self, schedule: Schedule, ledger: Ledger, job: Callable[[Trial], Job]) -> None:
         super().__init__(metric=METRIC, mode="max")
-        self.schedule, self.ledger = schedule, ledger
+        self.schedule, self.ledger, self.job = schedule, ledger, job
         self.unfinished: dict[str, Trial] = {}
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
@@ -102,7 +109,7 @@ class _Source(Searcher):
         # A search tunes each cell of the grid on its own, so there the cells do not compete.
         cell = schedule.spec.cell_of(trial.setting) if schedule.spec.search else {}
         league = f"{trial.views} {setting_key(cell)}" if schedule.is_judged(trial) else None
-        return {"job": schedule.planner.job(trial), "league": league}
+        return {"job": self.job(trial), "league": league, "leads": trial.shared not in schedule.ready}
 
     def finish(self, trial_id: str, outcome: Outcome) -> None:
         if trial := self.unfinished.pop(trial_id, None):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
 from fewview_tune.spec import Setting, SweepSpec, setting_key
-from fewview_tune.trials import Job, Outcome, Trial
+from fewview_tune.trials import Outcome, Trial
 
 
 class Planner(Protocol):
@@ -16,8 +16,6 @@ class Planner(Protocol):
 
     def trial(self, setting: Setting, seed: int) -> Trial:
         """Raises ValueError for a setting that cannot be trained."""
-
-    def job(self, trial: Trial) -> Job: ...
 
 
 class Ledger(Protocol):

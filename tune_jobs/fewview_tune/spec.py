@@ -65,7 +65,7 @@ class Resources(_Strict):
     """Training workers of a trial; more than one makes the trial a Ray Train run."""
     cpus: int | None = Field(None, ge=1)
     """For each worker. By default the cluster's CPUs are shared out among the trials."""
-    gpus: float | None = Field(None, ge=0)
+    gpus: float | None = Field(None, ge=0, le=1)
     """For each worker; may be a fraction. By default one, where the cluster has any."""
 
 
@@ -107,8 +107,7 @@ class SweepSpec(_Strict):
             raise ValueError("seeds is a count of 1 or more, or a list of different seeds")
         if "samples" in self.model_fields_set and not self.search:
             raise ValueError("samples counts the points of a search, and there is no search")
-        varied = {key for changes in self.variants.values() for key in changes}
-        swept = [*varied, *self.grid, *self.search]
+        swept = self.recipe_keys
         if "seed" in swept:
             raise ValueError("repeat each setting with `seeds: N` instead of sweeping seed")
         if twice := [key for key in swept if swept.count(key) > 1]:
@@ -121,6 +120,12 @@ class SweepSpec(_Strict):
     def keys(self) -> list[str]:
         """The keys of each setting, in the order of the table's columns."""
         return [VARIANT] * bool(self.variants) + [*self.grid, *self.search]
+
+    @property
+    def recipe_keys(self) -> list[str]:
+        """The recipe's keys that differ between trials."""
+        varied = {key: None for changes in self.variants.values() for key in changes}
+        return [*varied, *self.grid, *self.search]
 
     @property
     def seed_count(self) -> int:

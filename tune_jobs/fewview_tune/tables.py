@@ -101,11 +101,6 @@ def to_latex(table: pd.DataFrame, notes: list[str]) -> str:
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def to_terminal(table: pd.DataFrame) -> str:
-    rows = _padded([[_one_line(cell) for cell in row] for row in _cells(table)])
-    return "\n".join("  ".join(row).rstrip() for row in rows)
-
-
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     return [list(table.columns), *table.to_numpy().tolist()]
 

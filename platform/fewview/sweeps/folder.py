@@ -18,6 +18,7 @@ from fewview_tune.trials import Outcome, Trial
 
 MANIFEST = "sweep.json"
 TRIAL_TABLE = "trials.parquet"
+WINNERS = "winners"
 
 
 class SweepManifest(BaseModel):

@@ -7,4 +7,3 @@ variants:
   transformer: {selector: transformer}
   loss-change reward: {reward: loss_delta}
 seeds: 5
-objective: {network: fixed, policy: selector}

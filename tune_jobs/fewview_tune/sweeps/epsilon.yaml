@@ -4,4 +4,3 @@ grid:
   epsilon.shape: [linear, cosine, exponential]
   epsilon.end: [0.01, 0.05, 0.2]
 seeds: 3
-objective: {network: fixed, policy: selector}

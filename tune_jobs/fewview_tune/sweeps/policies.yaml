@@ -1,4 +1,3 @@
 # Every policy on the fixed and the joint network, over five seeds: Table 2 of the MVSelect paper.
 set: {stages: [task, selector, joint]}
 seeds: 5
-objective: {network: joint, policy: selector}

@@ -3,4 +3,3 @@ set: {stages: [task, selector]}
 grid:
   reward: [task, loss_delta, margin]
 seeds: 3
-objective: {network: fixed, policy: selector}

@@ -2,4 +2,3 @@
 set: {stages: [task, selector]}
 grid:
   views: [2, 3, 4]
-objective: {network: fixed, policy: selector}

@@ -1,0 +1,62 @@
+"""`fewview sweep`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fewview.cli.app import Address, Data, From, Json, app, print_json, print_table
+from fewview_render.errors import WorkError
+
+if TYPE_CHECKING:
+    from fewview.sweeps.folder import Sweep
+
+
+@app.command()
+def sweep(
+    sweep: Annotated[
+        str, typer.Argument(help="views, epsilon, rewards, policies, ablation, or a YAML file.")
+    ],
+    data: Data,
+    out: Annotated[str, typer.Option(metavar="DIR", help="The sweep's folder. A stopped sweep goes on.")],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="Recipe keys, or parts of the sweep such as seeds=5."),
+    ] = None,
+    source: From = None,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Train many settings over several seeds, and tabulate them."""
+    from fewview.recipe import parse_overrides
+    from fewview.sweeps.folder import TRIAL_TABLE, WINNERS
+    from fewview.sweeps.running import run_sweep
+    from fewview_data.location import Location
+
+    finished = run_sweep(sweep, data, out, source, parse_overrides(overrides), address)
+    folder, states = Location.of(out), finished.results.trials["status"].tolist()
+    if as_json:
+        best = finished.results.best
+        winners: list[dict[str, Any]] = [
+            vars(winner) | {"recipe": str(folder / WINNERS / f"views-{winner.views}.yaml")}
+            for winner in finished.results.winners
+        ]
+        print_json(
+            {"trials": len(states), "failed": states.count("failed"), "stopped": states.count("stopped")}
+            | {"best": best and best.setting, "winners": winners, "table": str(folder / TRIAL_TABLE)}
+        )
+    else:
+        print_sweep(finished)
+        print(f"Tables are in {folder}, and the winners' recipes in {folder / WINNERS}")
+    if failed := states.count("failed"):
+        raise WorkError(f"{failed} of {len(states)} trials failed; the same command tries them again")
+
+
+def print_sweep(sweep: "Sweep") -> None:
+    from fewview_tune.tables import policy_table, summary_table
+
+    results = sweep.results
+    for table in (summary_table(results) if results.keys else None, policy_table(results)):
+        if table is not None and not table.empty:
+            print_table(list(table.columns), table.to_numpy().tolist())
+            print()
+    print(*sweep.notes, sep="\n")

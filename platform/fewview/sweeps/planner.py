@@ -1,0 +1,157 @@
+"""Turning a sweep's settings into recipes and trials, and refusing those that could not be trained."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from fewview.keys import level_of
+from fewview.recipe import CODE_KEYS, STAGES, Recipe, load_recipe
+from fewview.run import Run
+from fewview.sweeps.files import SweepFile
+from fewview.sweeps.trial import TrialJob
+from fewview.tasks import make_task
+from fewview.training.plan import Plan, Where, plan_run, resolve_recipe
+from fewview_data.location import Location
+from fewview_data.store import Store
+from fewview_render.errors import InputError
+from fewview_render.typed_files import suggestion
+from fewview_tune.spec import Setting
+from fewview_tune.trials import Trial
+
+_COMMON_POLICIES = ("all", "random", "validation_best")
+
+
+class Planner:
+    def __init__(self, file: SweepFile, store: Store, out: Location, source: Where | None) -> None:
+        self.file, self.spec, self.store, self.out = file, file.spec, store, out
+        self.source = Run.open(source) if source else None
+        self.base = self._base_recipe().updated(file.located(file.spec.set))
+        self.seeds = self.spec.seed_list(self.base.seed)
+        self.jobs: dict[str, TrialJob] = {}
+        self.left_out: list[str] = []
+        self._built: set[str] = set()
+        self._adapt_grid()
+        for key, space in self.spec.search.items():
+            self._check_space(key, space.extremes, whole=not (space.uniform or space.loguniform))
+
+    @cached_property
+    def base_values(self) -> dict[str, Any]:
+        """As a sweep file would give them."""
+        values = self.base.identity("machine")
+        for key in (*CODE_KEYS, "weights"):
+            labels = {path: label for label, path in self.file.paths.items()}
+            values[key] = labels.get(getattr(self.base, key), values[key])
+        return values
+
+    def recipe(self, setting: Setting, seed: int) -> Recipe:
+        """The recipe that trains this setting from nothing, or from the run of --from."""
+        recipe = self.base.updated(self.file.located(self.spec.changes(setting)) | {"seed": seed})
+        if self.source:
+            if recipe.stages == ("task",):
+                raise InputError("stages=[task] trains only what --from supplies; leave out one of the two")
+            return recipe.updated({"stages": [stage for stage in recipe.stages if stage != "task"]})
+        if not recipe.stages:
+            raise InputError(f"the sweep {self.file.name} only evaluates: name a trained run with --from RUN")
+        return recipe.updated({"stages": [*STAGES[: STAGES.index(recipe.stages[0])], *recipe.stages]})
+
+    def trial(self, setting: Setting, seed: int) -> Trial:
+        recipe = self.recipe(setting, seed)
+        if "examples" not in {*self.spec.set, *self.spec.recipe_keys}:
+            recipe = recipe.updated({"examples": 0})
+        name = recipe.stage_key("evaluation")
+        if name not in self.jobs:
+            self.jobs[name] = self._job(recipe, self.out / "trials" / name)
+        shared = self.jobs[name].shared
+        return Trial(
+            id=name, setting=setting, seed=seed, views=recipe.views, shared=shared and shared.out.name
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"Left out: {reason}." for reason in self.left_out]
+        if self.source:
+            notes.append(
+                f"Every trial uses the task network of the run {self.source.location.name}, so seeds vary "
+                "the later stages only."
+            )
+            early = [name for name, _, field in self.base.leaves() if level_of(field) == "task"]
+            if swept := [key for key in self.spec.recipe_keys if key in early]:
+                notes.append(f"The task stage is not trained again for the values of {', '.join(swept)}.")
+        return notes
+
+    def _base_recipe(self) -> Recipe:
+        if self.source and self.spec.recipe:
+            return resolve_recipe(self.spec.recipe, self.file.located(self.spec.set), self.source.location)
+        if self.source:
+            return self.source.recipe.updated({"stages": STAGES})
+        return load_recipe(
+            self.spec.recipe or ("detect" if self.store.manifest.kind == "frames" else "classify")
+        )
+
+    def _job(self, recipe: Recipe, out: Location) -> TrialJob:
+        from fewview.training.pipeline import check_plan
+
+        if recipe.batch % (workers := self.spec.resources.workers):
+            raise InputError(f"batch={recipe.batch} cannot be shared evenly by {workers} workers")
+        # Checked as a run in a folder that is never made: the trial's own may hold its later stages.
+        plan = plan_run(recipe, self.store, self.out / "unused", self.source and self.source.location)
+        check_plan(plan)
+        if not self.source and (network := recipe.stage_key("network")) not in self._built:
+            make_task(recipe, self.store.manifest).build_network(pretrained=False)
+            self._built.add(network)
+        plan, objective, stages = replace(plan, out=out), self._objective(plan), plan.recipe.stages
+        if "task" not in stages or len(stages) == 1:
+            return TrialJob(plan, None, objective)
+        machine = {name: value for name, value, field in recipe.leaves() if level_of(field) == "machine"}
+        task = Recipe().updated(
+            recipe.values("task") | machine | {"stages": ["task"], "views": 1, "examples": 0}
+        )
+        shared = replace(plan, recipe=task, out=self.out / "shared" / task.stage_key("task"), code={})
+        later = recipe.updated({"stages": stages[1:]})
+        return TrialJob(replace(plan, recipe=later, source=shared.out, supplied=("task",)), shared, objective)
+
+    def _objective(self, plan: Plan) -> tuple[str, str]:
+        stages, wanted = {*plan.supplied, *plan.recipe.stages}, self.spec.objective
+        networks = ["fixed", "joint"] if "joint" in stages else ["fixed"]
+        network = wanted.network or networks[-1]
+        if network not in networks:
+            raise InputError(
+                f"objective: these stages give no {network!r} network. {suggestion(network, networks)}"
+            )
+        selects = ("selector" if network == "fixed" else "joint") in stages
+        policies = [*_COMMON_POLICIES, "selector"] if selects else [*_COMMON_POLICIES]
+        policy = wanted.policy or ("selector" if selects else "all")
+        if policy not in policies:
+            task = make_task(plan.recipe, self.store.manifest)
+            policies += task.baselines(task.samples(self.store))
+        if policy not in policies:
+            raise InputError(
+                f"objective: these stages give no policy {policy!r} a score on validation. "
+                f"Choose from: {', '.join(policies)}."
+            )
+        return network, policy
+
+    def _adapt_grid(self) -> None:
+        """Leave out of a shipped grid what this store or task cannot take, such as more views than cameras."""
+        for key in sorted(self.file.adaptable):
+            kept, reasons = [], []
+            for value in self.spec.grid[key]:
+                try:
+                    self.trial(self.spec.cells()[0] | self._first_point() | {key: value}, self.seeds[0])
+                    kept.append(value)
+                except InputError as error:
+                    reasons.append(error)
+            if not kept:
+                raise reasons[0]
+            self.spec = self.spec.model_copy(update={"grid": self.spec.grid | {key: kept}})
+            self.left_out += [str(reason).partition(". ")[0] for reason in reasons]
+
+    def _check_space(self, key: str, values: list[Any], whole: bool) -> None:
+        if not whole:  # ends such as 1 and 8 would pass for a whole number's key, but no sample would
+            values = [*values, values[0] + (values[1] - values[0]) / 7.3]
+        for cell in self.spec.cells():
+            for value in values:
+                self.trial(cell | self._first_point() | {key: value}, self.seeds[0])
+
+    def _first_point(self) -> Setting:
+        return {key: space.extremes[0] for key, space in self.spec.search.items()}

@@ -1,0 +1,59 @@
+"""Sharing the cluster out among a sweep's trials."""
+
+from collections.abc import Callable
+from functools import partial
+
+from fewview.cluster.checks import capacity, cluster_total, require_resources
+from fewview.sweeps.trial import Share, TrialJob, explain
+from fewview.training.distributed import MOST_THREADS
+from fewview_render.errors import InputError, WorkError
+from fewview_tune.driver import run_trials
+from fewview_tune.schedule import Ledger, Schedule
+from fewview_tune.spec import SweepSpec
+from fewview_tune.trials import Trial
+
+
+def share_out(spec: SweepSpec, shared_stages: int) -> Share:
+    """Goes by all of the sweep's trials, not those left: a stage gives the same bits only on as many threads."""
+    wanted = spec.resources
+    gpus = float(cluster_total("GPU") > 0) if wanted.gpus is None else wanted.gpus
+    require_resources("resources of a trial", count=wanted.workers, cpus=wanted.cpus or 1, gpus=gpus)
+
+    def cpus_for(trials: int) -> int:
+        at_once = min(trials, capacity(1, gpus) / wanted.workers)
+        workers = int(at_once) * wanted.workers
+        return wanted.cpus or next(
+            cpus for cpus in range(MOST_THREADS, 0, -1) if capacity(cpus, gpus) >= workers
+        )
+
+    return Share(
+        wanted.workers, gpus, cpus_for(spec.trial_count), cpus_for(shared_stages or spec.trial_count)
+    )
+
+
+def run_shared_out(
+    schedule: Schedule, ledger: Ledger, share: Share, job: Callable[[Trial], TrialJob]
+) -> None:
+    def reserved(cpus: int) -> dict[str, float]:
+        if share.workers > 1:  # such a trial only waits for Ray Train's workers, which need every CPU
+            return {"memory": 1 << 20}
+        return {"CPU": cpus, "GPU": share.gpus}
+
+    def watch() -> None:
+        try:
+            require_resources("a trial", count=share.workers, cpus=share.shared_cpus, gpus=share.gpus)
+        except InputError:
+            raise WorkError(
+                "the cluster has lost the nodes that its trials need. Run the command again to go on"
+            ) from None
+
+    run_trials(
+        schedule,
+        ledger,
+        lambda trial: partial(job(trial), share),
+        resources=reserved(share.cpus),
+        leader_resources=reserved(share.shared_cpus),
+        at_once=int(min(schedule.spec.trial_count, capacity(share.cpus, share.gpus) / share.workers)),
+        explain=explain,
+        watch=watch,
+    )

@@ -1,0 +1,77 @@
+"""What one trial does on the cluster."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from fewview.recipe import Recipe
+from fewview.training.plan import Plan
+from fewview_render.errors import InputError, WorkError
+from fewview_tune.trials import Outcome, Reporter
+
+
+@dataclass(frozen=True)
+class Share:
+    """A trial's part of the cluster. CPUs and GPUs are for each of its workers."""
+
+    workers: int
+    gpus: float
+    cpus: int
+    shared_cpus: int
+    """For a shared task stage, which fewer trials can work on at once."""
+
+
+@dataclass(frozen=True)
+class TrialJob:
+    plan: Plan
+    shared: Plan | None
+    """The run that trains the task network, for all trials that agree on it."""
+    objective: tuple[str, str]
+    """The network and policy."""
+
+    def __call__(self, share: Share, reporter: Reporter) -> Outcome:
+        if self.shared:
+            _train(self.shared, share, share.shared_cpus, reporter)
+            reporter.shared_is_ready()
+        _train(self.plan, share, share.cpus, reporter)
+        results = self.plan.run.results()
+        for row in results:
+            if (row["network"], row["policy"]) == self.objective and "validation" in row:
+                return Outcome(status="done", results=results, objective=row)
+        raise WorkError(f"the objective ({' '.join(self.objective)}) has no score on validation")
+
+
+def _train(plan: Plan, share: Share, cpus: int, reporter: Reporter) -> None:
+    import torch
+
+    from fewview.training.distributed import train_on_ray
+    from fewview.training.pipeline import train_here
+
+    if plan.run.is_evaluated():
+        return
+    on_epoch = partial(_report, plan.recipe, reporter)
+    if share.workers > 1:
+        train_on_ray(plan, share.workers, share.gpus, cpus=cpus, on_epoch=on_epoch)
+    else:
+        torch.set_num_threads(cpus)
+        train_here(plan, on_epoch)
+
+
+def _report(recipe: Recipe, reporter: Reporter, stage: str, metrics: dict[str, Any]) -> None:
+    if "validation" in metrics:
+        epochs = getattr(recipe, f"{stage}_epochs", None) or recipe.epochs
+        reporter.validated(stage, metrics["epoch"] / epochs, metrics["validation"])
+
+
+def explain(error: BaseException) -> str:
+    """The sentence in a failed trial's row."""
+    from ray.exceptions import RayError
+
+    if isinstance(error, InputError | WorkError):
+        return str(error)
+    if isinstance(error, RayError):
+        return (
+            f"The trial's process kept dying ({type(error).__name__}). If its node ran out of memory, lower "
+            "`batch`, or raise `resources.cpus` so that fewer trials run at once"
+        )
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,29 @@
+"""The winning settings, as recipes that `fewview train` takes."""
+
+from fewview.recipe import CODE_KEYS, STAGES
+from fewview.sweeps.folder import WINNERS
+from fewview.sweeps.planner import Planner
+from fewview.user_code import UserCode, is_file
+from fewview_tune.summary import Winner
+
+
+def save_winners(planner: Planner, winners: list[Winner]) -> None:
+    """A recipe for each view count that trains every stage, beside copies of the user's code that it names."""
+    folder = planner.out / WINNERS
+    for file in folder.children():
+        if file.name.startswith("views-"):
+            file.delete()
+    for winner in winners:
+        recipe = planner.recipe(winner.setting, planner.seeds[0])
+        if planner.source:
+            first = STAGES.index(recipe.stages[0]) if recipe.stages else len(STAGES)
+            supplied = [stage for stage in planner.source.finished_stages() if stage in STAGES[:first]]
+            recipe = recipe.updated({"stages": [*supplied, *recipe.stages]})
+        for key in CODE_KEYS:
+            if is_file(value := getattr(recipe, key)):
+                own = UserCode.read(value)
+                copy = f"views-{winner.views}-{key}/{own.file_name}"
+                (folder / copy).write_bytes(own.source)
+                # Not `updated`, which would make the path absolute and tie the folder to where it is now.
+                recipe = recipe.model_copy(update={key: f"{copy}:{own.name}"})
+        (folder / f"views-{winner.views}.yaml").write_bytes(recipe.to_yaml().encode())

@@ -1,0 +1,70 @@
+import textwrap
+
+import pytest
+
+from fewview.recipe import load_recipe
+from fewview.training.plan import plan_run
+
+TINY = {
+    "backbone": "test_resnet",
+    "pretrained": False,
+    "lr": 0.003,
+    "epochs": 3,
+    "episodes": 2,
+    "augmented_copies": 0,
+    "cameras": [0, 3, 6, 9],
+    "checkpoint_seconds": 0,
+}
+# The reward doubles as the tests' handle on a running trial: see the files that it looks for.
+OWN_CODE = """
+    import os, time
+    from pathlib import Path
+
+    import torch
+
+    calls = 0
+
+    def nearby(step):
+        global calls
+        calls += 1
+        signals = Path({signals!r})
+        if (signals / "fail").exists() and step.views == 3:
+            raise MemoryError
+        while (signals / "hold").exists() and calls > 4:  # past the first checkpoint
+            (signals / f"held-{{os.getpid()}}").touch()
+            time.sleep(0.1)
+        return -(step.camera - step.state.cameras[:, 0]).abs().float()
+
+    class ByFirstCamera(torch.nn.Module):
+        def __init__(self, cameras, shape):
+            super().__init__()
+            self.values = torch.nn.Embedding(cameras, cameras)
+
+        def forward(self, observations, cameras, mask):
+            return self.values(cameras[:, 0])
+"""
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    return TINY
+
+
+@pytest.fixture(scope="session")
+def trained(shape_store, tmp_path_factory):
+    """A finished run on four of the store's cameras."""
+    from fewview.training.pipeline import train_here
+
+    out = tmp_path_factory.mktemp("trained") / "run"
+    train_here(plan_run(load_recipe("classify", TINY), shape_store, out))
+    return out
+
+
+@pytest.fixture
+def own_code(tmp_path):
+    """A researcher's folder with `select.py`, whose name would hide a standard module if it were imported."""
+    (tmp_path / "signals").mkdir()
+    (tmp_path / "my code").mkdir()
+    source = textwrap.dedent(OWN_CODE).format(signals=str(tmp_path / "signals"))
+    (tmp_path / "my code" / "select.py").write_text(source)
+    return tmp_path / "my code"
