@@ -34,6 +34,17 @@ def create_backbone(recipe: Recipe, pretrained: bool, **options: Any) -> nn.Modu
         raise InputError(f"backbone={name}: {cause}") from None
 
 
+def freeze_leading(backbone: Any, parts: int) -> None:
+    """Keep the stem and the first stages as pretrained, which also spares their backward pass."""
+    from timm.models import group_parameters
+
+    if parts:
+        groups = group_parameters(backbone, backbone.group_matcher(coarse=True), return_values=True)
+        for number in sorted(groups)[:parts]:
+            for parameter in groups[number]:
+                parameter.requires_grad_(False)
+
+
 class Normalise(nn.Module):
     """uint8 images [M, H, W, 3] to what the backbone was trained on, [M, 3, H, W] in channels-last memory."""
 

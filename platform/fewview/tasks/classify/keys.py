@@ -4,6 +4,9 @@ from fewview.keys import Section, key
 
 
 class ClassifyKeys(Section):
+    frozen: int = key(
+        0, "task", "Leading parts of the backbone that stay pretrained: stem, first stage, …", ge=0
+    )
     smoothing: float = key(0.1, "task", "Label smoothing.", ge=0, lt=1)
     flip: bool = key(True, "task", "Mirror half of the training views.")
     zoom: float = key(0.15, "task", "Scale training views by up to this share, either way.", ge=0, lt=1)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewview.recipe import Recipe
-from fewview.tasks.backbones import Normalise, create_backbone
+from fewview.tasks.backbones import Normalise, create_backbone, freeze_leading
 from fewview.tasks.base import Drawing, Example, Prediction, Task, TaskNetwork, Tensors
 from fewview.tasks.classify.inputs import ClassInputs
 from fewview_data.manifest import Manifest
@@ -57,7 +57,9 @@ class Classification(Task):
         # Transformers are built for one image size.
         config = timm.get_pretrained_cfg(self.recipe.backbone.partition(".")[0])
         options = {"img_size": self.manifest.size} if config and config.fixed_input_size else {}
-        return MVCNN(create_backbone(self.recipe, pretrained, **options), len(self.manifest.classes))
+        backbone = create_backbone(self.recipe, pretrained, **options)
+        freeze_leading(backbone, self.recipe.classify.frozen)
+        return MVCNN(backbone, len(self.manifest.classes))
 
     def loss(self, output: Tensor, targets: Tensors) -> Tensor:
         smoothing = self.recipe.classify.smoothing

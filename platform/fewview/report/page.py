@@ -1,0 +1,41 @@
+"""Putting the chapters on a page."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from fewview.report.runs import run_chapter
+from fewview.report.sweeps import joined_chapters, sweep_chapter
+from fewview.run import Run
+from fewview.sweeps.folder import is_sweep, read_sweep
+from fewview_data.location import Location
+from fewview_render.errors import InputError
+
+GENERATOR = '<meta name="generator" content="fewview">'
+
+
+def write_report(paths: Sequence[str | Path | Location], out: str | Path | Location) -> Location:
+    """Write the page for these runs and sweeps. It replaces an earlier report, but no other file."""
+    file = Location.of(out)
+    if file.exists() and (file.is_dir() or GENERATOR.encode() not in file.read_bytes()):
+        raise InputError(f"{file} exists and is not a fewview report; choose another --out")
+    chapters, sweeps = [], []
+    for place in map(Location.of, paths):
+        if Run(place).exists():
+            chapters.append(run_chapter(Run(place)))
+        elif place.is_dir() and is_sweep(place):
+            sweeps.append(read_sweep(place))
+            chapters.append(sweep_chapter(sweeps[-1]))
+        else:
+            raise InputError(f"{place} is neither a run nor a sweep")
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("fewview.report", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    page = environment.get_template("page.html").render(chapters=joined_chapters(sweeps) + chapters)
+    file.write_bytes(page.encode())
+    return file

@@ -1,0 +1,118 @@
+"""A run's chapter."""
+
+from collections.abc import Callable
+from typing import Any
+
+import yaml
+from matplotlib.ticker import MaxNLocator
+
+from fewview.recipe import STAGES, flattened
+from fewview.report.blocks import Block, Chapter, Charts, Picture, Section, Strip, Table, Text, data_address
+from fewview.report.charts import chart, draw_matrix
+from fewview.results import METRICS, result_table
+from fewview.run import Run
+from fewview_render.errors import InputError
+
+Evaluation = dict[str, Any]
+
+
+def score_label(metric: str) -> str:
+    return f"{METRICS[metric]}, %"
+
+
+def answer(evaluation: Evaluation) -> str:
+    rows = {(row["network"], row["policy"]): row for row in evaluation["results"]}
+    every = [row for row in rows.values() if row["policy"] == "all"]
+    if not every:
+        return ""
+    best = max(every, key=lambda row: row["score"])
+    said = f"{METRICS[evaluation['metric']]} is {best['score']:.1f}% with all {best['views']:.3g} views"
+    network = "joint" if ("joint", "selector") in rows else "fixed"
+    random, chosen = rows[network, "random"], rows.get((network, "selector"))
+    if chosen:
+        said += f", {chosen['score']:.1f}% with {chosen['views']:.3g} that the selector chooses,"
+    said += f" and {random['score']:.1f}% with {random['views']:.3g} at random"
+    return f"{said} ({evaluation['samples']:,} {evaluation['split']} samples, {network} network)."
+
+
+def _results(run: Run, evaluation: Evaluation) -> Section:
+    reading = (
+        "The fixed network was trained before the selector, and the joint network together with it. Scores are "
+        "means over every initial view, and intervals are paired over samples. Oracles read the labels: they "
+        "are limits, which no system can use."
+    )
+    return Section("Results", [Table(*result_table(evaluation)), Text(reading)])
+
+
+def _matrices(run: Run, evaluation: Evaluation) -> Section:
+    pictures: list[Picture] = []
+    for network, found in evaluation["networks"].items():
+        for key, caption, unit, colours in (
+            ("pairs", "the score of each pair of cameras", score_label(evaluation["metric"]), "viridis"),
+            ("policy", "the selector's second camera", "Samples, %", "Blues"),
+        ):
+            if key in found:
+                title = f"{network.capitalize()} network: {caption}"
+                with chart(pictures, title, "Second camera", "First camera", (4.8, 3.9)) as axes:
+                    draw_matrix(axes, found[key], unit, colours)
+    return Section("Which cameras go together", [Charts(pictures)] if pictures else [])
+
+
+def _examples(run: Run, evaluation: Evaluation) -> Section:
+    def address(name: str | None) -> str:
+        if name and ".." in name:  # a run that somebody sent must not put other files on the page
+            raise InputError(f"{run.location}: its results name a picture outside the run")
+        return data_address((run.location / name).read_bytes(), "image/jpeg") if name else ""
+
+    network, found = list(evaluation["networks"].items())[-1]
+    blocks: list[Block] = []
+    for example in found["examples"]:
+        order = {camera: str(place) for place, camera in enumerate(example["cameras"], 1)}
+        views = [
+            Picture(address(name), f"camera {camera}", order.get(camera, ""))
+            for camera, name in enumerate(example["views"])
+        ]
+        panels = [Picture(address(name), title) for title, name in example["panels"].items()]
+        blocks.append(Strip(f"{example['sample']}: {example['caption']}", views, panels))
+    lead = Text(f"Evenly spaced samples, on the {network} network. The chosen views are numbered in order.")
+    return Section("Examples", [lead, *blocks] if blocks else [])
+
+
+def _curves(run: Run, metric: str) -> Section:
+    pictures: list[Picture] = []
+    histories = {stage: run.history(stage) for stage in STAGES}
+    for key, caption, unit in (
+        ("validation", "Validation: all views in the task stage, then the selector's", score_label(metric)),
+        ("task_loss", "The task network's loss", "Mean loss"),
+        ("reward", "Reward while exploring", "Mean reward of an episode"),
+        ("informative", "Training states in which the choice changes the reward", "Share of states"),
+    ):
+        lines = {
+            stage: points
+            for stage, history in histories.items()
+            if (points := [(row["epoch"], row[key]) for row in history if key in row])
+        }
+        if lines:
+            with chart(pictures, caption, "Epoch of the stage", unit, (4.8, 2.6)) as axes:
+                for stage, points in lines.items():
+                    axes.plot(*zip(*points, strict=True), ".-", label=stage, color=f"C{STAGES.index(stage)}")
+                axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return Section("Training", [Charts(pictures)] if pictures else [])
+
+
+def _recipe(run: Run) -> Section:
+    record = run.record
+    rows = [["store", record.data], ["fingerprint", record.fingerprint], *map(list, record.versions.items())]
+    rows += [[key, str(value)] for key, value in flattened(yaml.safe_load(run.recipe.to_yaml()))]
+    return Section("Recipe and versions", [Table(["Key", "Value"], rows)], folded=True)
+
+
+SECTIONS: list[Callable[[Run, Evaluation], Section]] = [_results, _matrices, _examples]
+"""A section without blocks is left out."""
+
+
+def run_chapter(run: Run) -> Chapter:
+    title = f"Run {run.location.name}"
+    evaluation = run.evaluation()
+    sections = [section(run, evaluation) for section in SECTIONS]
+    return Chapter(title, answer(evaluation), [*sections, _curves(run, evaluation["metric"]), _recipe(run)])

@@ -1,0 +1,100 @@
+"""A sweep's chapter, and the chapter that joins sweeps on different stores."""
+
+from collections.abc import Callable, Sequence
+
+import pandas as pd
+
+from fewview.report.blocks import Block, Chapter, Charts, Picture, Section, Table, Text
+from fewview.report.charts import chart
+from fewview.report.runs import score_label
+from fewview.sweeps.folder import Sweep, join_sweeps
+from fewview_tune.summary import VIEWS, as_text
+from fewview_tune.tables import policy_table, summary_table
+
+LOG_RANGE = 50  # a key whose values span this factor is drawn on a logarithmic axis
+
+
+def _answer(sweep: Sweep) -> str:
+    results = sweep.results
+    states = results.trials["status"]
+    said = []
+    for winner in results.winners:
+        setting = ", ".join(
+            f"{key}={as_text(value)}" for key, value in winner.setting.items() if key != VIEWS
+        )
+        said.append(f"{winner.score:.1f}% with {winner.views} views" + (f" ({setting})" if setting else ""))
+    lead = "The best settings on validation score" if set(results.keys) - {VIEWS} else "The score is"
+    answer = f"{lead} {'; '.join(said)}." if said else "No setting has finished yet."
+    for state, word in (("pending", "still to run"), ("failed", "failed")):
+        if count := int((states == state).sum()):
+            answer += f" {count} of {len(states)} trials {word}."
+    return answer
+
+
+def _tables(sweep: Sweep) -> Section:
+    results = sweep.results
+    frames = [summary_table(results)] * bool(results.keys) + [policy_table(results)]
+    tables: list[Block] = [Table.of(frame) for frame in frames if not frame.empty]
+    return Section("Results", tables + [Text(note) for note in sweep.notes])
+
+
+def _against_views(sweep: Sweep) -> Section:
+    """The paper's Fig. 9, for each view count's winning setting."""
+    results, pictures = sweep.results, list[Picture]()
+    if VIEWS in results.keys and results.winners:
+        rows = results.policies[results.policies["setting"].isin(results.summary.query("winner")["setting"])]
+        for network, of_network in rows.groupby("network", sort=False):
+            caption = f"{str(network).capitalize()} network, on test. Dotted lines are oracles."
+            with chart(pictures, caption, "Views used", score_label(sweep.manifest.metric), (6, 4)) as axes:
+                for policy, line in of_network.sort_values(VIEWS).groupby("policy", sort=False):
+                    style = "--" if policy == "all" else ":" if "oracle" in str(policy) else "o-"
+                    axes.errorbar(
+                        line[VIEWS], line["score"], line["deviation"].fillna(0), fmt=style, label=policy
+                    )
+                axes.set_xticks(rows[VIEWS].unique())
+    return Section("Score against view count", [Charts(pictures)] if pictures else [])
+
+
+def _against_keys(sweep: Sweep) -> Section:
+    summary, pictures = sweep.results.summary.dropna(subset="score"), list[Picture]()
+    for key in sweep.results.keys:
+        if key == VIEWS or summary.empty:
+            continue
+        numeric = pd.api.types.is_numeric_dtype(summary[key]) and summary[key].dtype != bool
+        values = summary[key] if numeric else summary[key].astype(str)
+        caption = f"Each setting's score against {key}, with its deviation over seeds"
+        with chart(pictures, caption, key, score_label(sweep.manifest.metric)) as axes:
+            axes.errorbar(values, summary["score"], summary["deviation"].fillna(0), fmt="o", label="test")
+            axes.plot(values, summary["validation"], "x", label="validation")
+            axes.margins(x=0.12)
+            if numeric and 0 < values.min() < values.max() / LOG_RANGE:
+                axes.set_xscale("log")
+                axes.xaxis.set_major_formatter("{x:g}")
+    return Section("Score against each key", [Charts(pictures)] if pictures else [])
+
+
+def _failures(sweep: Sweep) -> Section:
+    failed = sweep.results.trials.query("status == 'failed'")[[*sweep.results.keys, "seed", "error"]]
+    return Section("Failed trials", [] if failed.empty else [Table.of(failed.astype(str))])
+
+
+SECTIONS: list[Callable[[Sweep], Section]] = [_tables, _against_views, _against_keys, _failures]
+
+
+def sweep_chapter(sweep: Sweep) -> Chapter:
+    title = f"Sweep {sweep.manifest.name} on {sweep.store_name}"
+    return Chapter(title, _answer(sweep), [section(sweep) for section in SECTIONS])
+
+
+def joined_chapters(sweeps: Sequence[Sweep]) -> list[Chapter]:
+    """One table for each sweep that was run on several stores."""
+    by_name: dict[str, list[Sweep]] = {}
+    for sweep in sweeps:
+        by_name.setdefault(sweep.manifest.name, []).append(sweep)
+    return [
+        Chapter(
+            f"Sweep {name} on each store", "", [Section("Test scores, %", [Table.of(join_sweeps(alike))])]
+        )
+        for name, alike in by_name.items()
+        if len(alike) > 1
+    ]
