@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install weights demo test lint
+.PHONY: install weights demo test lint docs
 
 install: .venv/installed
 
@@ -25,3 +25,6 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python -m fewview.reference > docs/recipes.md
