@@ -41,18 +41,18 @@ class Recipe(Section):
     weights: str | None = key(None, "task", "A .safetensors file to use in place of the download.")
     seed: int = key(0, "task", "Decides every random choice.", ge=0, lt=2**31)
     cameras: tuple[NonNegativeInt, ...] | None = key(None, "task", "Use only these cameras.", min_length=1)
-    epochs: int = key(10, "task", "Passes over the training split in each stage.", ge=1)
+    epochs: int = key(12, "task", "Passes over the training split in each stage.", ge=1)
     batch: int = key(16, "task", "Samples in a step, over all workers together.", ge=1)
     train_views: tuple[PositiveInt, PositiveInt] | None = key(
         (1, 4), "task", "The least and most random views of a sample in the task stage; null for all."
     )
-    lr: float = key(3e-4, "task", "The backbone's highest learning rate.", gt=0)
+    lr: float = key(1.5e-4, "task", "The backbone's highest learning rate.", gt=0)
     head_lr_factor: float = key(10.0, "task", "The other layers' rate, as a multiple of `lr`.", gt=0)
     optimizer: Literal["adam", "adamw"] = key("adamw", "task", "`adamw` decouples the weight decay.")
     weight_decay: float = key(0.01, "task", "Weight decay of the task network.", ge=0)
     schedule: Literal["constant", "cosine"] = key("cosine", "task", "The rate's course after the warm-up.")
     warmup: float = key(0.2, "task", "The share of a stage in which the rate rises.", ge=0, lt=1)
-    freeze_norm: bool = key(False, "task", "Keep the backbone's batch statistics as they were pretrained.")
+    freeze_norm: bool = key(True, "task", "Keep the backbone's batch statistics as they were pretrained.")
     augment: bool = key(True, "task", "Augment the training views.")
     precision: Literal["auto", "float32"] = key(
         "auto", "task", "`auto` is mixed precision where it is faster."
@@ -81,7 +81,7 @@ class Recipe(Section):
         ge=0,
     )
 
-    joint_lr_factor: float = key(0.2, "joint", "The joint stage's rate, as a multiple of `lr`.", gt=0)
+    joint_lr_factor: float = key(0.4, "joint", "The joint stage's rate, as a multiple of `lr`.", gt=0)
     joint_epochs: int | None = key(None, "joint", "Epochs of the joint stage; null for `epochs`.", ge=1)
 
     subsets: int = key(

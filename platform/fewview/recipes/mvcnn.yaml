@@ -17,4 +17,4 @@ selector_lr: 1.0e-4
 episodes: 1
 augmented_copies: 0
 joint_lr_factor: 0.2
-classify: {smoothing: 0}
+classify: {frozen: 0, smoothing: 0}

@@ -5,7 +5,7 @@ from fewview.keys import Section, key
 
 class ClassifyKeys(Section):
     frozen: int = key(
-        0, "task", "Leading parts of the backbone that stay pretrained: stem, first stage, …", ge=0
+        2, "task", "Leading parts of the backbone that stay pretrained: stem, first stage, …", ge=0
     )
     smoothing: float = key(0.1, "task", "Label smoothing.", ge=0, lt=1)
     flip: bool = key(True, "task", "Mirror half of the training views.")
