@@ -3,17 +3,19 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import yaml
-from pydantic import NonNegativeInt, PositiveInt, ValidationError, field_validator
+from pydantic import NonNegativeInt, PositiveInt, ValidationError, ValidationInfo, field_validator
 
 from fewview import user_code
 from fewview.keys import LEVELS, Level, Section, key, level_of
 from fewview.tasks.classify.keys import ClassifyKeys
 from fewview.tasks.detect.keys import DetectKeys
+from fewview.transmission.keys import TransmitKeys
 from fewview_data.location import Location
 from fewview_render.errors import InputError
 from fewview_render.typed_files import MAX_BYTES, parse_yaml, suggestion
@@ -31,8 +33,10 @@ class Epsilon(Section):
 
 
 class Recipe(Section):
-    task: Literal["classify", "detect"] = key("classify", "network", "What is recognised.")
-    backbone: str = key("resnet18.tv_in1k", "network", "A timm model.")
+    task: Literal["classify", "detect", "transmit"] = key(
+        "classify", "network", "What is recognised; `transmit` classifies views that cross a link."
+    )
+    backbone: str = key("resnet18.tv_in1k", "network", "A timm model, or `googlenet`.")
     stages: tuple[StageName, ...] = key(
         STAGES, "evaluation", "The stages to train; `--from` supplies others."
     )
@@ -94,6 +98,7 @@ class Recipe(Section):
 
     classify: ClassifyKeys = ClassifyKeys()
     detect: DetectKeys = DetectKeys()
+    transmit: TransmitKeys = TransmitKeys()
 
     @field_validator("stages", "cameras", mode="before")
     @classmethod
@@ -108,12 +113,29 @@ class Recipe(Section):
             sorted(set(value), key=lambda item: STAGES.index(item) if item in STAGES else item)
         )
 
+    @field_validator("stages")
+    @classmethod
+    def _of_the_task(cls, value: tuple[StageName, ...], info: ValidationInfo) -> tuple[StageName, ...]:
+        if "joint" in value and info.data.get("task") == "transmit":
+            raise ValueError("transmit has no joint stage, since its schemes share one classifier")
+        return value
+
     @field_validator("train_views")
     @classmethod
     def _rising(cls, value: tuple[int, int] | None) -> tuple[int, int] | None:
         if value and value[0] > value[1]:
             raise ValueError("give the least number first")
         return value
+
+    @property
+    def sections(self) -> set[str]:
+        """The tasks whose keys this recipe reads."""
+        return {self.task, "classify"} if self.task == "transmit" else {self.task}
+
+    @property
+    def views_is_a_limit(self) -> bool:
+        """Whether episodes stop when they are sure, so that there may be fewer cameras than `views`."""
+        return self.task == "transmit"
 
     def values(self, up_to: Level = "machine") -> dict[str, Any]:
         """By dotted name, the keys that affect this level or an earlier one."""
@@ -130,7 +152,10 @@ class Recipe(Section):
 
     def stage_key(self, level: Level) -> str:
         """Recipes with the same key give the same output of this stage on the same store."""
-        return hashlib.sha256(json.dumps(self.identity(level), sort_keys=True).encode()).hexdigest()[:16]
+        values = self.identity(level)
+        if "transmit" not in self.sections:  # runs and sweeps on disk are named without these keys
+            values = {name: value for name, value in values.items() if not name.startswith("transmit.")}
+        return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
     def updated(self, changes: Mapping[str, Any], folder: Path = Path(), origin: str = "") -> "Recipe":
         """A validated copy with dotted or nested keys changed. Files that they name are relative to `folder`."""
@@ -145,8 +170,8 @@ class Recipe(Section):
             values[name] = value
         nested: dict[str, Any] = {}
         for name, value in values.items():
-            section, _, inner = name.rpartition(".")
-            (nested.setdefault(section, {}) if section else nested)[inner] = value
+            *sections, inner = name.split(".")
+            reduce(lambda outer, section: outer.setdefault(section, {}), sections, nested)[inner] = value
         try:
             return Recipe.model_validate(nested)
         except ValidationError as error:
@@ -156,7 +181,7 @@ class Recipe(Section):
             raise InputError(f"{origin}{name}={values.get(name, '…')}: {cause}") from None
 
     def to_yaml(self) -> str:
-        others = set(get_args(Recipe.model_fields["task"].annotation)) - {self.task}
+        others = set(get_args(Recipe.model_fields["task"].annotation)) - self.sections
         return yaml.safe_dump(
             self.model_dump(mode="json", exclude=others), sort_keys=False, default_flow_style=None
         )

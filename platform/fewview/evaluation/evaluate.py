@@ -73,6 +73,8 @@ def evaluate_into(folder: Location, run: Run, shop: Workshop, split: str) -> Non
         raise InputError(f"{shop.store.location} has no labelled samples in the split {split!r}")
     # A store of test samples alone has nothing to choose on.
     home = shop if len(shop.samples.split("validation")) else replace(shop, store=_own_store(run))
+    if own := shop.task.own_evaluation():
+        return own(folder, run, shop, split)
     studies = []
     for kind in kinds_in(run):
         held_out = shop.models.load(run, kind)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _TASKS = {
     "classify": "fewview.tasks.classify.task:Classification",
     "detect": "fewview.tasks.detect.task:Detection",
+    "transmit": "fewview.transmission.task:Transmission",
 }
 
 

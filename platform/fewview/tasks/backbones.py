@@ -16,6 +16,10 @@ def create_backbone(recipe: Recipe, pretrained: bool, **options: Any) -> nn.Modu
 
     name = recipe.backbone
     pretrained = pretrained and recipe.pretrained
+    if name == "googlenet":
+        from fewview.tasks.googlenet import create_googlenet
+
+        return create_googlenet(pretrained, recipe.weights)
     if ":" in name or not timm.is_model(name):
         raise InputError(f"backbone={name}: timm has no such model; `timm.list_models()` names them")
     if pretrained and recipe.weights:

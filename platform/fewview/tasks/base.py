@@ -19,6 +19,7 @@ from fewview_data.store import Store
 if TYPE_CHECKING:
     from fewview.recipe import Recipe
     from fewview.selection.rollout import Policy
+    from fewview.training.stages import Stage
 
 Tensors = dict[str, Tensor]
 Prediction = dict[str, Any]
@@ -142,6 +143,18 @@ class Task(ABC):
     def baselines(self, samples: Samples) -> dict[str, "Policy"]:
         """By name, the policies that only make sense for this task."""
         return {}
+
+    def preliminaries(self) -> "list[type[Stage]]":
+        """Stages before the task stage. Each trains the part of the network that has its submodule's name."""
+        return []
+
+    def selector_samples(self, store: Store) -> Samples | None:
+        """The views that the selector learns on, where they are not those of `samples`."""
+        return None
+
+    def own_evaluation(self) -> Callable[..., None] | None:
+        """What stands in for `evaluate_into`, where the task's results are not those of view policies."""
+        return None
 
     def samples(self, store: Store) -> Samples:
         return Samples(store, self.inputs, self.recipe.cameras, self.recipe.augment)

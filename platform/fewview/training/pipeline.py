@@ -17,6 +17,7 @@ from fewview.selection.sources import Encoder
 from fewview.tasks import make_task
 from fewview.tasks.base import Task
 from fewview.team import Team
+from fewview.tensor_files import load_tensors
 from fewview.training.batches import Feed, feed_here
 from fewview.training.board import write_board
 from fewview.training.loop import OnEpoch, run_stage
@@ -58,6 +59,10 @@ def work(plan: Plan, team: Team, feed: Feed, progress: Progress, on_epoch: OnEpo
             on_epoch(name, metrics)
 
     with _memory_advice():
+        for kind in shop.task.preliminaries() if "task" in recipe.stages else ():
+            if not run.weights(kind.name).exists():
+                torch.manual_seed(recipe.seed)
+                run_stage(kind(shop, shop.samples.split("train")), run, feed, after_epoch)
         for refit in (False, True)[: 1 + recipe.refit]:
             for name in recipe.stages:
                 if not run.weights(name, refit).exists():
@@ -79,7 +84,10 @@ def build_stage(name: StageName, plan: Plan, shop: Workshop, refit: bool = False
     )
     torch.manual_seed(recipe.seed)
     if name == "task":
-        return TaskStage(shop, rows, shop.models.new_network(pretrained=True))
+        network = shop.models.new_network(pretrained=True)
+        for kind in shop.task.preliminaries():
+            network.load_state_dict(load_tensors(plan.run.weights(kind.name)), strict=False)
+        return TaskStage(shop, rows, network)
     fixed = shop.models.load(plan.run, "fixed", refit)
     model = Model(fixed.network, fixed.selector or shop.models.new_selector(fixed.network))
     reward = _reward(shop.task, plan)
@@ -87,6 +95,8 @@ def build_stage(name: StageName, plan: Plan, shop: Workshop, refit: bool = False
         return JointStage(shop, rows, model, reward)
 
     key = network_key(model.network, recipe)
+    if (seen := shop.task.selector_samples(shop.store)) is not None:
+        samples, key = seen, f"{key}-selector"
     seeds = [(COPY_SEED, copy) for copy in range(recipe.augmented_copies * recipe.augment)]
     validation, *copies = (
         FeatureCache(Encoder(model.network, samples, shop.device, seed), part, key, recipe.cache_gb)

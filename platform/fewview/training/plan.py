@@ -62,8 +62,8 @@ def resolve_recipe(name: str, overrides: Mapping[str, Any], source: Where | None
     if source is None:
         return recipe
     given = dict(flattened(overrides))
-    if "stages" not in given and recipe.stages == STAGES:
-        recipe = recipe.updated({"stages": STAGES[1:]})
+    if "stages" not in given and recipe.stages == load_recipe(recipe.task).stages:
+        recipe = recipe.updated({"stages": recipe.stages[1:]})
     # Keys left at the named recipe's value follow the stages that are supplied.
     theirs, usual, ours = Run.open(source).recipe, load_recipe(recipe.task).values(), recipe.values()
     level: Level = "selector" if "selector" in _left_out(recipe) else "network"
@@ -118,7 +118,7 @@ def check_cameras(recipe: Recipe, store: Store) -> None:
     count = store.manifest.camera_count
     if recipe.cameras and max(recipe.cameras) >= count:
         raise InputError(f"cameras={list(recipe.cameras)}: {store.location} has cameras 0 to {count - 1}")
-    if recipe.views > (in_use := len(recipe.cameras or range(count))):
+    if recipe.views > (in_use := len(recipe.cameras or range(count))) and not recipe.views_is_a_limit:
         raise InputError(f"views={recipe.views}: only {in_use} cameras are in use")
 
 

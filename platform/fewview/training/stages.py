@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from torch import Tensor, nn
@@ -27,13 +27,17 @@ PROBED_STEPS = 4
 class Stage(nn.Module, ABC):
     """Its submodules are what it trains, and what is saved as its output."""
 
-    name: StageName
+    name: str
 
-    def __init__(self, shop: Workshop, rows: np.ndarray, epochs: int | None) -> None:
+    def __init__(
+        self, shop: Workshop, rows: np.ndarray, epochs: int | None = None, batches: Batches | None = None
+    ) -> None:
         super().__init__()
         self.shop, self.recipe, self.device = shop, shop.recipe, shop.device
         self.epochs = epochs or self.recipe.epochs
-        self.batches = Batches(self.name, self.recipe, shop.samples, rows, shop.team.rank, shop.team.size)
+        self.batches = batches or Batches(
+            cast(StageName, self.name), self.recipe, shop.samples, rows, shop.team.rank, shop.team.size
+        )
 
     @abstractmethod
     def parameter_groups(self) -> list[dict[str, Any]]:

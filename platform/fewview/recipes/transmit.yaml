@@ -1,0 +1,9 @@
+# Resolution-aware transmission, on a store of 256 px. `views` is the most small views that `selective` asks for.
+task: transmit
+stages: [task, selector]
+epochs: 10
+validations: 2
+views: 6
+reward: loss_delta
+gamma: 0.5
+augmented_copies: 1

@@ -1,0 +1,1 @@
+"""Resolution-aware transmission (Hakimi and Narayanan): what each camera should send over a slow link."""

@@ -1,0 +1,98 @@
+"""Super-resolution as a stage of the training loop: the pixel loss, then the optional others."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+from torch.nn import functional
+
+from fewview.evaluation.statistics import Estimate
+from fewview.tasks.backbones import Normalise, create_backbone
+from fewview.training.batches import Batch
+from fewview.training.learner import Metrics
+from fewview.training.stages import Stage
+from fewview.transmission.crops import Crops
+from fewview.transmission.halves import Halves
+from fewview.transmission.images import psnr, sized, whole_view
+from fewview.transmission.superres import Generator, discriminator, relativistic_loss, to_floats
+from fewview.workshop import Workshop
+
+VALIDATION_VIEWS = 64
+DISCRIMINATOR_RATE = 0.1  # of the generator's
+
+
+class Perception:
+    """Compares early features of the pretrained backbone. Not a module, so that the stage does not save it."""
+
+    def __init__(self, shop: Workshop) -> None:
+        backbone = create_backbone(shop.recipe, pretrained=True).eval().requires_grad_(False)
+        self.features = nn.Sequential(Normalise(backbone), Halves(backbone, shop.recipe.backbone).front)
+        shop.device.place(self.features)
+
+    def loss(self, made: Tensor, real: Tensor) -> Tensor:
+        return functional.l1_loss(
+            *(self.features(255 * images.permute(0, 2, 3, 1)) for images in (made, real))
+        )
+
+
+class SuperresStage(Stage):
+    name = "superres"
+
+    def __init__(self, shop: Workshop, rows: np.ndarray) -> None:
+        crops = Crops("task", shop.recipe, shop.samples, rows, shop.team.rank, shop.team.size)
+        super().__init__(shop, rows, crops.epochs, crops)
+        self.keys = keys = shop.recipe.transmit.superres
+        self.generator = Generator(keys.blocks, keys.width)
+        self.discriminator = discriminator(keys.width) if keys.adversarial else None
+        self.perception = Perception(shop) if keys.perceptual else None
+        shop.device.place(self)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "params": list(part.parameters()),
+                "lr": self.keys.lr * factor,
+                "weight_decay": 0,
+                "betas": (0.9, 0.99),
+            }
+            for part, factor in ((self.generator, 1), (self.discriminator, DISCRIMINATOR_RATE))
+            if part is not None
+        ]
+
+    def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
+        small, real = (to_floats(self.device.tensor(batch.views[name])) for name in ("small", "whole"))
+        made = self.generator(small)
+        pixel = functional.l1_loss if self.keys.pixel == "l1" else functional.mse_loss
+        terms = {"pixel_loss": (1.0, pixel(made, real))}
+        if progress >= self.keys.pixel_share:
+            if self.perception:
+                terms["perceptual_loss"] = self.keys.perceptual, self.perception.loss(made, real)
+            if judge := self.discriminator:
+                # One backward pass trains both, so each network's term must not reach the other.
+                fixed = {name: parameter.detach() for name, parameter in judge.named_parameters()}
+                of_real = judge(real)
+                fooled = relativistic_loss(functional_call(judge, fixed, made), of_real.detach())
+                terms["adversarial_loss"] = self.keys.adversarial, fooled
+                terms["discriminator_loss"] = 1.0, relativistic_loss(of_real, judge(made.detach()))
+        loss = torch.stack([weight * term.float() for weight, term in terms.values()]).sum()
+        return loss, {name: term.detach() for name, (_, term) in terms.items()}
+
+    def validate(self) -> Estimate:
+        """The PSNR of evenly spaced validation views."""
+        samples, keys = self.shop.samples, self.recipe.transmit
+        rows = samples.split("validation")
+        index, cameras = samples.available[rows].nonzero()
+        some = np.unique(np.linspace(0, len(index) - 1, VALIDATION_VIEWS).astype(int))
+        scores = []
+        for frame in samples.store.images(rows[index[some]], cameras[some]):
+            whole = whole_view(frame, keys.whole)
+            with self.device.autocast():
+                made = self.generator.enlarge(self.device.tensor(sized(whole, keys.small)[None]))
+            scores.append(psnr(made[0].cpu().numpy(), whole))
+        score = float(np.mean(scores))
+        # The other losses give up PSNR on purpose, so with them the latest weights are always kept.
+        error = math.inf if self.perception or self.discriminator else 0.0
+        return Estimate(score, error, score - error, score + error, 1.0)

@@ -1,0 +1,56 @@
+"""Classification of views that have crossed a link."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from fewview.recipe import Recipe
+from fewview.tasks.backbones import create_backbone, freeze_leading
+from fewview.tasks.classify.task import Classification
+from fewview.tasks.inputs import Samples
+from fewview.transmission.inputs import ReceivedInputs
+from fewview.transmission.network import TransmitNetwork
+from fewview_data.manifest import Manifest
+from fewview_data.store import Store
+from fewview_render.errors import InputError
+
+if TYPE_CHECKING:
+    from fewview.training.stages import Stage
+
+
+class Transmission(Classification):
+    inputs: ReceivedInputs
+
+    def __init__(self, recipe: Recipe, manifest: Manifest) -> None:
+        super().__init__(recipe, manifest)
+        whole, (height, width) = recipe.transmit.whole, manifest.size
+        if min(height, width) < whole:
+            command = "prepare" if isinstance(manifest.cameras[0], str) else "render"
+            raise InputError(
+                f"This store's views are {height}×{width}, but a whole view is {whole}×{whole}. "
+                f"Make a store of that size with `fewview {command} SRC NEW_STORE --size {whole}`"
+            )
+        self.inputs = ReceivedInputs(
+            recipe.classify, tuple(manifest.classes), recipe.transmit, recipe.augment
+        )
+
+    def build_network(self, pretrained: bool) -> TransmitNetwork:
+        backbone = create_backbone(self.recipe, pretrained)
+        freeze_leading(backbone, self.recipe.classify.frozen)
+        return TransmitNetwork(backbone, len(self.manifest.classes), self.recipe)
+
+    def samples(self, store: Store) -> Samples:
+        # Forms are drawn at random even where nothing else is augmented.
+        return Samples(store, self.inputs, self.recipe.cameras, augment=True)
+
+    def selector_samples(self, store: Store) -> Samples | None:
+        return Samples(store, replace(self.inputs, form="small"), self.recipe.cameras, augment=True)
+
+    def preliminaries(self) -> "list[type[Stage]]":
+        from fewview.transmission.superres_stage import SuperresStage
+
+        return [SuperresStage]
+
+    def own_evaluation(self) -> Any:
+        from fewview.transmission.evaluation import evaluate_into
+
+        return evaluate_into
