@@ -22,6 +22,7 @@ from fewview_render.typed_files import MAX_BYTES, parse_yaml, suggestion
 
 StageName = Literal["task", "selector", "joint"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
+StudyName = Literal["adaptive", "cameras", "cost", "next_best"]
 CODE_KEYS = ("reward", "selector")
 NAMED = {file.name.removesuffix(".yaml"): file for file in (files("fewview") / "recipes").iterdir()}
 
@@ -92,6 +93,21 @@ class Recipe(Section):
         1200, "evaluation", "Search greedily where there are more camera sets than this.", ge=1
     )
     examples: int = key(8, "evaluation", "Samples drawn for the report.", ge=0, le=100)
+    studies: tuple[StudyName, ...] = key(
+        get_args(StudyName),
+        "evaluation",
+        "The costlier parts of an evaluation. A sweep's trials run none unasked.",
+    )
+    adaptive_loss: float = key(
+        0.5, "evaluation", "Points that `adaptive` may lose to all views on validation.", ge=0, le=100
+    )
+    camera_loss: float = key(
+        1.0,
+        "evaluation",
+        "Points that the advised cameras may lose to all of them on validation.",
+        ge=0,
+        le=100,
+    )
 
     cache_gb: float = key(4.0, "machine", "Disk for cached features on each node, in gigabytes.", ge=0)
     checkpoint_seconds: float = key(20.0, "machine", "Save after an epoch once this time has passed.", ge=0)
@@ -100,13 +116,13 @@ class Recipe(Section):
     detect: DetectKeys = DetectKeys()
     transmit: TransmitKeys = TransmitKeys()
 
-    @field_validator("stages", "cameras", mode="before")
+    @field_validator("stages", "cameras", "studies", mode="before")
     @classmethod
     def _listed(cls, value: Any) -> Any:
         """`stages=task` and `cameras=0,2,5` mean lists."""
         return [part.strip() for part in str(value).split(",")] if isinstance(value, str | int) else value
 
-    @field_validator("stages", "cameras")
+    @field_validator("stages", "cameras", "studies")
     @classmethod
     def _in_order(cls, value: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
         return value and tuple(

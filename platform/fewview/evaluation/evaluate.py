@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from fewview.evaluation.cameras import camera_study
 from fewview.evaluation.exhibits import write_choices, write_predictions
 from fewview.evaluation.study import Study, Trial
 from fewview.models import kinds_in
 from fewview.recipe import flattened
 from fewview.run import RESULTS, Run, read_json, write_json
+from fewview.selection.rollout import Policy
 from fewview.training.plan import Where, check_cameras, check_store
 from fewview.user_code import own_code
 from fewview.workshop import Progress, Workshop, no_progress
@@ -75,7 +77,11 @@ def evaluate_into(folder: Location, run: Run, shop: Workshop, split: str) -> Non
     home = shop if len(shop.samples.split("validation")) else replace(shop, store=_own_store(run))
     if own := shop.task.own_evaluation():
         return own(folder, run, shop, split)
+    next_best = _next_best(shop)
+    # Validation has nothing to choose for these baselines but a threshold.
+    on_validation = _next_best(home) if len(shop.task.thresholds) > 1 else ({}, "")
     studies = []
+    found: dict[str, dict[str, Any]] = {}
     for kind in kinds_in(run):
         held_out = shop.models.load(run, kind)
         # Refitted weights have learnt the validation split, so nothing is chosen or scored with them there.
@@ -84,15 +90,34 @@ def evaluate_into(folder: Location, run: Run, shop: Workshop, split: str) -> Non
             if shop.recipe.refit and split != "validation"
             else held_out
         )
-        studies.append(Study(kind, Trial(home, held_out, "validation"), Trial(shop, final, split)))
+        validation = Trial(home, held_out, "validation", *on_validation)
+        studies.append(Study(kind, validation, Trial(shop, final, split, *next_best)))
+        found[kind] = _findings(studies[-1])
     if not shop.team.leads:
         return
     write_choices(folder / "choices.parquet", studies)
     networks = {
-        study.name: {"first_cameras": study.first_cameras(), "examples": write_predictions(folder, study)}
-        | study.matrices()
-        for study in studies
+        study.name: found[study.name] | {"examples": write_predictions(folder, study)} for study in studies
     }
     summary = {"metric": shop.task.metric, "split": split, "samples": len(studies[0].scorer.rows)}
     results = [row for study in studies for row in study.rows()]
     write_json(folder / RESULTS, summary | {"results": results, "networks": networks})
+
+
+def _next_best(shop: Workshop) -> tuple[dict[str, Policy], str]:
+    """The baselines that choose by depth, and the note on their rows."""
+    if "next_best" not in shop.recipe.studies or not (sensor := shop.task.depth_sensor(shop.samples)):
+        return {}, ""
+    from fewview.selection.next_best import next_best_policies  # it brings numba
+
+    return next_best_policies(sensor), sensor.note
+
+
+def _findings(study: Study) -> dict[str, Any]:
+    """Every worker takes part in these."""
+    found = {"first_cameras": study.first_cameras()} | study.matrices()
+    if study.adaptive:
+        found["adaptive"] = study.adaptive.summary()
+    if "cameras" in study.shop.recipe.studies and "selector" in study.outcomes:
+        found["cameras"] = camera_study(study)
+    return found

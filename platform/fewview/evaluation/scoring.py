@@ -3,10 +3,11 @@
 Shapes: R rows, N initial cameras, S camera sets, V views, K thresholds, C counts.
 """
 
+import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from torch import Tensor
 
 from fewview.selection.rollout import STOP, Policy, State, ViewSource, best_remaining, rollout
 from fewview.selection.sources import VALUES_AT_ONCE, Held, blocks, rows_at_once
-from fewview.tasks.base import Task, TaskNetwork
+from fewview.tasks.base import Task, TaskNetwork, Tensors
 from fewview.workshop import Workshop
 from fewview_data.progress import Advance
 
@@ -47,6 +48,9 @@ class Outcomes:
     def mean_views(self) -> float:
         return round(float((self._weights * self.views).sum(axis=1).mean()), 6)
 
+    def score(self, task: Task, threshold: int) -> float:
+        return float(task.score(self.per_sample[:, threshold].sum(axis=0)))
+
     def best_threshold(self, task: Task) -> int:
         """The middle one of the best. Neighbours count too, since few samples give ties and lucky peaks."""
         scores = np.pad(task.score(self.per_sample.sum(axis=0)), 1, mode="edge")
@@ -67,18 +71,28 @@ class Block:
     def _at_once(self, views: int) -> int:
         return max(1, VALUES_AT_ONCE // (4 * views * math.prod(self.network.feature_shape)))
 
-    def counts(self, index: Tensor, cameras: Tensor) -> np.ndarray:
-        """[E, K, C] for rows `index` [E] of this block seen by `cameras` [E, V], less any that are STOP or absent."""
-        parts = []
+    def among(self, cameras: CameraSet) -> "Block":
+        """The same rows, with all other cameras shut off."""
+        block, numbers = copy.copy(self), torch.arange(self.available.shape[1]).to(self.rows)
+        block.available = self.available & torch.isin(numbers, torch.tensor(cameras).to(numbers))
+        return block
+
+    def answers(self, index: Tensor, cameras: Tensor) -> Iterator[tuple[Tensor, Tensors]]:
+        """Outputs and targets, in parts, of rows `index` [E] seen by the `cameras` [E, V] that they have."""
         for part in blocks(len(index), self._at_once(cameras.shape[1])):
             row, taken = index[part, None], cameras[part].clamp(min=0)
             mask = self.available[row, taken] & (cameras[part] != STOP)
             mask[:, 0] |= ~mask.any(dim=1)  # with no view at all, the network answers from empty features
             with self.shop.device.autocast():
                 output = self.network.answer(self.held.all[row, taken], taken, mask)
-            targets = {name: values[index[part]] for name, values in self.targets.items()}
-            parts.append(self.shop.task.counts(output, targets))
-        return np.concatenate(parts).astype(np.float32)
+            yield output, {name: values[index[part]] for name, values in self.targets.items()}
+
+    def counts(self, index: Tensor, cameras: Tensor) -> np.ndarray:
+        """[E, K, C] of those answers."""
+        task = self.shop.task
+        parts = [task.counts(*answer) for answer in self.answers(index, cameras)]
+        none = np.zeros((0, len(task.thresholds), len(task.count_names)))
+        return np.concatenate([none, *parts]).astype(np.float32)
 
     def of_sets(self, sets: Sequence[CameraSet]) -> np.ndarray:
         """[R, S, K, C]"""
@@ -92,19 +106,27 @@ class Block:
         order = np.argsort(np.concatenate([places for places, _ in table]))
         return np.concatenate([counts for _, counts in table], axis=1)[:, order]
 
-    def play(self, policy: Policy, views: int) -> tuple[np.ndarray, np.ndarray]:
-        """From every available initial camera: the cameras [R, N, V] and the counts [R, N, K, C]."""
+    def choices(self, policy: Policy, views: int) -> tuple[Tensor, Tensor]:
+        """An episode from every available initial camera: its row in this block [E] and its cameras [E, V]."""
         index, first = self.available.nonzero(as_tuple=True)
-        cameras = torch.full((*self.available.shape, views), STOP).to(self.rows)
+        cameras = torch.full((len(index), views), STOP).to(self.rows)
         for part in blocks(len(index), self._at_once(views)):
             row = index[part]
             with self.shop.device.autocast():
                 state = rollout(policy, self.held, self.rows[row], first[part], self.available[row], views)
-            cameras[row, first[part], : state.mask.shape[1]] = state.cameras.masked_fill(~state.mask, STOP)
-        found = self.counts(index, cameras[index, first])
-        counts = np.zeros((*self.available.shape, *found.shape[1:]), np.float32)
-        counts[self.available.cpu().numpy()] = found
-        return cameras.cpu().numpy(), counts
+            cameras[part, : state.mask.shape[1]] = state.cameras.masked_fill(~state.mask, STOP)
+        return index, cameras
+
+    def by_first(self, values: np.ndarray, absent: int = 0) -> np.ndarray:
+        """Values [E, ...] of those episodes as [R, N, ...]."""
+        spread = np.full((*self.available.shape, *values.shape[1:]), absent, values.dtype)
+        spread[self.available.cpu().numpy()] = values
+        return spread
+
+    def play(self, policy: Policy, views: int) -> tuple[np.ndarray, np.ndarray]:
+        """From every available initial camera: the cameras [R, N, V] and the counts [R, N, K, C]."""
+        index, cameras = self.choices(policy, views)
+        return self.by_first(cameras.cpu().numpy(), STOP), self.by_first(self.counts(index, cameras))
 
     def greedy_oracle(self, threshold: int) -> Policy:
         """Tries each camera against the labels, and takes the one that scores best now."""
@@ -161,8 +183,8 @@ class Scorer:
         """In one pass, enter these sets in the table and play these policies."""
         new = [cameras for cameras in dict.fromkeys(sets) if cameras not in self._table]
         measures: list[Measure] = [
-            lambda block, policy=policy: block.play(policy, views) for policy in policies.values()
-        ]  # type: ignore[misc]
+            partial(Block.play, policy=each, views=views) for each in policies.values()
+        ]
         if new:
             measures.append(lambda block: (block.of_sets(new),))
         results = self.measure(measures, advance) if measures else []

@@ -1,13 +1,14 @@
 """Every policy on one network: choices are made on validation, and then scored on the split asked for."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from fewview.evaluation.adaptive import VIEW_LIMITS, Adaptive, Prefixes
 from fewview.evaluation.scoring import CameraSet, Outcomes, Scorer
-from fewview.evaluation.statistics import estimate
+from fewview.evaluation.statistics import Estimate, estimate
 from fewview.evaluation.subsets import Subsets
 from fewview.models import Model
 from fewview.selection.cache import FeatureCache, network_key
@@ -17,6 +18,8 @@ from fewview.workshop import Workshop
 
 ORACLES = ("dataset_oracle", "instance_oracle")
 SEARCHED = ("validation_best", *ORACLES)
+NOT_RIVALS = ("all", "random", "selector", "adaptive", *ORACLES)
+"""Every other policy is a baseline, which is tested against the selector."""
 MOST_PAIRS = 500
 
 
@@ -27,6 +30,8 @@ class Trial:
     shop: Workshop
     model: Model
     split: str
+    next_best: dict[str, Policy] = field(default_factory=dict)
+    depth_note: str = ""
 
     def scorer(self) -> Scorer:
         shop, network = self.shop, self.model.network
@@ -39,12 +44,13 @@ class Trial:
         if not self.shop.manifest.ordered:
             return {}
         learnt: dict[str, Policy] = {"selector": self.model.policy} if self.model.selector else {}
-        return learnt | self.shop.task.baselines(self.shop.samples)
+        return learnt | self.shop.task.baselines(self.shop.samples) | self.next_best
 
 
 class Study:
     def __init__(self, name: str, validation: Trial, scored: Trial) -> None:
         self.name, self.shop, self.task, self.trial = name, scored.shop, scored.shop.task, scored
+        self.validation_model, self.model = validation.model, scored.model
         recipe, cameras = self.shop.recipe, self.shop.samples.in_use
         self.subsets = Subsets(cameras, recipe.views, recipe.subsets)
         self.pairs = list(itertools.combinations_with_replacement(cameras, 2))
@@ -62,6 +68,22 @@ class Study:
 
         self.scorer, self.outcomes = self._play(scored, [_distinct(pair) for pair in self.pairs])
         self.outcomes |= self._search(self.scorer, chosen, reference)
+        self.thresholds = dict.fromkeys(self.outcomes, reference) | self.thresholds
+        self.validation_scorer = on_validation
+        self.adaptive = self._adapt() if "adaptive" in recipe.studies else None
+
+    def _adapt(self) -> Adaptive | None:
+        if "selector" not in self.outcomes or not self.task.confidence:
+            return None
+        views = min(len(self.shop.samples.in_use), VIEW_LIMITS[-1])
+        threshold = self.thresholds["adaptive"] = self.thresholds["selector"]
+        adaptive = Adaptive(
+            Prefixes.play(self.validation_scorer, self.validation_model.policy, views),
+            Prefixes.play(self.scorer, self.model.policy, views),
+            threshold,
+        )
+        self.validation["adaptive"], self.outcomes["adaptive"] = adaptive.validation, adaptive.outcomes
+        return adaptive
 
     def _play(self, trial: Trial, more: list[CameraSet]) -> tuple[Scorer, dict[str, Outcomes]]:
         shop, scorer = trial.shop, trial.scorer()
@@ -85,26 +107,26 @@ class Study:
 
     def rows(self) -> list[dict[str, Any]]:
         task, rows = self.task, []
-        for policy, outcomes in self.outcomes.items():
+        for policy in sorted(self.outcomes, key=lambda policy: policy in ORACLES):
+            outcomes = self.outcomes[policy]
             threshold, counts = self.thresholds[policy], self.counts(policy)
             score, validation = estimate(task, counts), self.validation.get(policy)
             row = {"network": self.name, "policy": policy, "views": outcomes.mean_views, "score": score.score}
             row |= {"low": score.low, "high": score.high, "threshold": task.thresholds[threshold]}
             if validation:
-                row["validation"] = float(task.score(validation.per_sample[:, threshold].sum(axis=0)))
+                row["validation"] = validation.score(task, threshold)
             if policy != "random":
-                gain = estimate(task, counts, self.counts("random"))
-                row |= {
-                    "gain": gain.score,
-                    "gain_low": gain.low,
-                    "gain_high": gain.high,
-                    "p_value": gain.p_value,
-                }
+                row |= _difference("gain", "p_value", estimate(task, counts, self.counts("random")))
+            if "selector" in self.outcomes and policy not in NOT_RIVALS:
+                row |= _difference("lead", "lead_p_value", estimate(task, self.counts("selector"), counts))
             rows.append(row | task.details(counts.sum(axis=0)) | {"note": self._note(policy)})
         return rows
 
     def _note(self, policy: str) -> str:
+        if policy == "adaptive" and self.adaptive:
+            return self.adaptive.note
         notes = ["uses the labels"] * (policy in ORACLES)
+        notes += [self.trial.depth_note] * (policy in self.trial.next_best)
         if not self.subsets.exhaustive:
             notes += ["greedy search"] * (policy in SEARCHED) + ["sampled"] * (policy == "random")
         return ", ".join(notes)
@@ -139,6 +161,10 @@ class Study:
             taken = (cameras[:, :, 1, None] == np.arange(count)).sum(axis=0)
             matrices["policy"] = (100 * taken / np.maximum(taken.sum(axis=1, keepdims=True), 1)).tolist()
         return matrices
+
+
+def _difference(name: str, test: str, found: Estimate) -> dict[str, float]:
+    return {name: found.score, f"{name}_low": found.low, f"{name}_high": found.high, test: found.p_value}
 
 
 def _distinct(pair: tuple[int, ...]) -> CameraSet:

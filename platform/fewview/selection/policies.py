@@ -1,13 +1,14 @@
-"""The learnt policy, and exploration around it."""
+"""The learnt policy, exploration around it, and stopping it early."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 from fewview.recipe import Epsilon
-from fewview.selection.rollout import Policy, State, best_remaining
+from fewview.selection.rollout import STOP, Policy, State, best_remaining
 from fewview.tasks.base import TaskNetwork
 
 SMALLEST_EPSILON = 1e-3  # an exponential can neither leave nor reach zero
@@ -44,6 +45,38 @@ class Exploring:
         chances = self.chances[:, state.cameras.shape[1] - 1]
         at_random = best_remaining(chances[:, 1:], state.remaining)
         return torch.where(chances[:, 0] < self.epsilon, at_random, self.policy(state))
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """An adaptive episode ends once its answer's confidence is above this one, or with this many views."""
+
+    confidence: float
+    most_views: int
+
+
+@dataclass(frozen=True)
+class UntilSure:
+    """Follows a policy, and stops the episodes whose answer is sure enough."""
+
+    policy: Policy
+    network: TaskNetwork
+    confidence: Callable[[Tensor], Tensor]
+    enough: float
+
+    def __call__(self, state: State) -> Tensor:
+        output = self.network.answer(state.features, state.cameras, state.mask)
+        return self.policy(state).masked_fill(self.confidence(output) > self.enough, STOP)
+
+
+@dataclass(frozen=True)
+class InOrder:
+    """Takes the remaining camera of the highest preference [N], whatever was seen."""
+
+    preference: Tensor
+
+    def __call__(self, state: State) -> Tensor:
+        return best_remaining(self.preference.expand(len(state.rows), -1), state.remaining)
 
 
 def epsilon_at(epsilon: Epsilon, progress: float) -> float:

@@ -1,6 +1,6 @@
 """One batched rollout, for training, evaluation and prediction alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -65,16 +65,32 @@ def best_remaining(scores: Tensor, remaining: Tensor) -> Tensor:
     return choice.masked_fill(~remaining.any(dim=1), STOP)
 
 
-def rollout(
-    policy: Policy, source: ViewSource, rows: Tensor, first: Tensor, available: Tensor, views: int
-) -> State:
-    """From the cameras `first` [B], take up to `views` views. Only those are asked of `source`."""
+Steps = Generator[tuple[Tensor, Tensor], Tensor, State]
+"""Episodes under way. They yield the (rows, cameras) that they need, and are sent the features of those."""
+
+
+def steps(policy: Policy, rows: Tensor, first: Tensor, available: Tensor, views: int) -> Steps:
+    """From the cameras `first` [B], take up to `views` views. A pipeline interleaves several of these."""
     going = torch.ones_like(first, dtype=torch.bool)
-    state = State(rows, available, first[:, None], going[:, None], source.features(rows, first)[:, None])
+    state = State(rows, available, first[:, None], going[:, None], (yield rows, first)[:, None])
     for _ in range(views - 1):
         choice = policy(state)
         going = choice != STOP
         if not going.any():
             break
-        state = state.taking(choice, source.features(rows[going], choice[going]))
+        state = state.taking(choice, (yield rows[going], choice[going]))
     return state
+
+
+def rollout(
+    policy: Policy, source: ViewSource, rows: Tensor, first: Tensor, available: Tensor, views: int
+) -> State:
+    """Play `steps` to their end. Only the views that are taken are asked of `source`."""
+    episodes = steps(policy, rows, first, available, views)
+    wanted = next(episodes)
+    while True:
+        features = source.features(*wanted)
+        try:
+            wanted = episodes.send(features)
+        except StopIteration as end:
+            return end.value

@@ -58,6 +58,8 @@ class Planner:
         recipe = self.recipe(setting, seed)
         if "examples" not in {*self.spec.set, *self.spec.recipe_keys}:
             recipe = recipe.updated({"examples": 0})
+        if "studies" not in {*self.spec.set, *self.spec.recipe_keys}:
+            recipe = recipe.updated({"studies": []})
         name = recipe.stage_key("evaluation")
         if name not in self.jobs:
             self.jobs[name] = self._job(recipe, self.out / "trials" / name)
@@ -104,7 +106,7 @@ class Planner:
             return TrialJob(plan, None, objective)
         machine = {name: value for name, value, field in recipe.leaves() if level_of(field) == "machine"}
         task = Recipe().updated(
-            recipe.values("task") | machine | {"stages": ["task"], "views": 1, "examples": 0}
+            recipe.values("task") | machine | {"stages": ["task"], "views": 1, "examples": 0, "studies": []}
         )
         shared = replace(plan, recipe=task, out=self.out / "shared" / task.stage_key("task"), code={})
         later = recipe.updated({"stages": stages[1:]})
@@ -132,7 +134,7 @@ class Planner:
         return network, policy
 
     def _adapt_grid(self) -> None:
-        """Leave out of a shipped grid what this store or task cannot take, such as more views than cameras."""
+        """Leave out of a shipped grid what the store or task cannot take, such as too many views."""
         for key in sorted(self.file.adaptable):
             kept, reasons = [], []
             for value in self.spec.grid[key]:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fewview.tasks.depth import DepthSensor, stored_depth
 from fewview.tasks.inputs import Inputs, Samples
 from fewview_data.manifest import Manifest
 from fewview_data.store import Store
@@ -99,6 +100,8 @@ class Task(ABC):
     thresholds: tuple[float, ...] = (0.0,)
     """The K operating points. Evaluation chooses among them on validation."""
     inputs: Inputs
+    confidence: Callable[[Tensor], Tensor] | None = None
+    """How sure [B] each output is, from 0 to 1. Without it, episodes cannot stop early."""
 
     def __init__(self, recipe: "Recipe", manifest: Manifest) -> None:
         """Raises InputError where the store is not one for this task."""
@@ -143,6 +146,10 @@ class Task(ABC):
     def baselines(self, samples: Samples) -> dict[str, "Policy"]:
         """By name, the policies that only make sense for this task."""
         return {}
+
+    def depth_sensor(self, samples: Samples) -> DepthSensor | None:
+        """What the next-best-view baselines see, or None where there is no depth."""
+        return stored_depth(samples.store)
 
     def preliminaries(self) -> "list[type[Stage]]":
         """Stages before the task stage. Each trains the part of the network that has its submodule's name."""

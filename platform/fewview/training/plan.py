@@ -13,6 +13,7 @@ from fewview.recipe import CODE_KEYS, STAGES, Recipe, StageName, flattened, load
 from fewview.run import RECIPE, RECORD, Record, Run, output_name, versions
 from fewview.user_code import UserCode, identity, own_code
 from fewview_data.location import Location
+from fewview_data.manifest import Manifest
 from fewview_data.store import Store
 from fewview_render.errors import InputError
 
@@ -123,8 +124,11 @@ def check_cameras(recipe: Recipe, store: Store) -> None:
 
 
 def check_store(record: Record, store: Store) -> None:
+    check_manifest(record.manifest, store.manifest, store.location)
+
+
+def check_manifest(ours: Manifest, theirs: Manifest, where: Location) -> None:
     """A network means nothing on other cameras, another image size, or classes that it never saw."""
-    ours, theirs = record.manifest, store.manifest
     bare = {"settings": {}, "depth": False} if ours.kind == "objects" else {}
     problems = theirs.model_copy(update=bare).differences(ours.model_copy(update=bare))
     if not problems and ours.camera_count != theirs.camera_count and ours.ordered:
@@ -132,7 +136,7 @@ def check_store(record: Record, store: Store) -> None:
     if unknown := sorted(set(theirs.classes) - set(ours.classes)):
         problems.append(f"classes that the run does not know ({', '.join(unknown[:5])})")
     if problems:
-        raise InputError(f"{store.location} does not match the run: it has {'; '.join(problems)}")
+        raise InputError(f"{where} does not match the run: it has {'; '.join(problems)}")
 
 
 def _supplied(recipe: Recipe, store: Store, source: Run | None) -> tuple[StageName, ...]:

@@ -50,6 +50,7 @@ class Classification(Task):
                 "Classification needs two or more classes: put each class in a folder of its own"
             )
         self.inputs = ClassInputs(recipe.classify, tuple(manifest.classes))
+        self.confidence = confidence
 
     def build_network(self, pretrained: bool) -> MVCNN:
         import timm
@@ -88,6 +89,10 @@ class Classification(Task):
         said, truth = example.prediction["label"], self.manifest.classes[example.annotation]
         verdict = "right" if said == truth else f"wrong, it is {truth}"
         return Drawing(f"{said} ({example.prediction['confidence']:.0%} sure): {verdict}", example.images, {})
+
+
+def confidence(logits: Tensor) -> Tensor:
+    return logits.softmax(dim=1).amax(dim=1)
 
 
 def correct(logits: Tensor, targets: Tensors) -> Tensor:

@@ -9,7 +9,9 @@ from torch import Tensor
 from fewview.recipe import Recipe
 from fewview.selection.rollout import Policy
 from fewview.tasks.base import Drawing, Example, Prediction, Task, TaskNetwork, Tensors
+from fewview.tasks.depth import DepthSensor
 from fewview.tasks.detect.columns import Columns
+from fewview.tasks.detect.cylinders import simulated_depth
 from fewview.tasks.detect.drawing import draw_frame
 from fewview.tasks.detect.heat_maps import find_peaks
 from fewview.tasks.detect.inputs import FrameInputs
@@ -104,6 +106,9 @@ class Detection(Task):
             ).encode()
             for file, frames in files.items()
         }
+
+    def depth_sensor(self, samples: Samples) -> DepthSensor:
+        return simulated_depth(self.rig, samples.annotations)
 
     def baselines(self, samples: Samples) -> dict[str, Policy]:
         return {"max_fov": MaxFov(self.rig.cameras, self.grid)}
