@@ -2,10 +2,14 @@
 
 from typing import Any
 
+from fewview.transmission.tables import scheme_table
+
 METRICS = {"accuracy": "Accuracy", "moda": "MODA"}
 
 
 def result_table(evaluation: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    if found := evaluation.get("transmission"):
+        return scheme_table(evaluation["results"], found["link"])
     metric = METRICS[evaluation["metric"]]
     header = ["Network", "Policy", "Views", f"{metric}, %", "Against random (95% interval)", "Note"]
     rows = [

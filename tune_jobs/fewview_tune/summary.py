@@ -14,6 +14,10 @@ from fewview_tune.spec import Setting, setting_key
 from fewview_tune.trials import Outcome, Trial
 
 VIEWS = "views"
+SUMMARY_COLUMNS = [
+    *("seeds", "score", "deviation", "validation", "validation_deviation", "difference", "p_value"),
+    *("base", "winner", "failed", "stopped", "pending"),
+]
 
 
 @dataclass(frozen=True)
@@ -87,19 +91,25 @@ class Results:
                 | {"failed": states.count("failed"), "stopped": states.count("stopped")}
                 | {"pending": len(trials) - len(states)}
             )
-        return self._frame(rows, ["setting", *self.keys])
+        return self._frame(rows, ["setting", *self.keys, *SUMMARY_COLUMNS])
 
     @cached_property
     def winners(self) -> list[Winner]:
         """For each view count, the best on validation among the settings whose every seed finished."""
         best: dict[int, Winner] = {}
+        merits: dict[int, float] = {}
         for trials in self._settings:
             if len(self._done(trials)) == len(trials):
                 validation, score = (
                     float(self._figure(trials, name).mean()) for name in ("validation", "score")
                 )
                 views = trials[0].views
-                if views not in best or validation > best[views].validation + 1e-9:
+                # An objective that weighs its score against a cost says so with a merit of its own.
+                merit = pd.Series(
+                    [done.objective.get("merit", validation) for done in self._done(trials).values()]
+                ).mean()
+                if views not in best or merit > merits[views] + 1e-9:
+                    merits[views] = merit
                     best[views] = Winner(views, trials[0].setting, validation, score)
         return [best[views] for views in sorted(best)]
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @app.command()
 def sweep(
     sweep: Annotated[
-        str, typer.Argument(help="views, epsilon, rewards, policies, ablation, or a YAML file.")
+        str, typer.Argument(help="views, epsilon, rewards, policies, ablation, transmission, or a YAML file.")
     ],
     data: Data,
     out: Annotated[str, typer.Option(metavar="DIR", help="The sweep's folder. A stopped sweep goes on.")],
@@ -52,8 +52,13 @@ def sweep(
 
 
 def print_sweep(sweep: "Sweep") -> None:
+    from fewview.transmission.tables import sweep_verdict, swept_rows, tolerance_table
     from fewview_tune.tables import policy_table, summary_table
 
+    if swept_rows(sweep):
+        print_table(*tolerance_table(sweep))
+        print(sweep_verdict(sweep))
+        return
     results = sweep.results
     for table in (summary_table(results) if results.keys else None, policy_table(results)):
         if table is not None and not table.empty:

@@ -9,7 +9,9 @@ from fewview.cli.app import Address, Data, From, Json, Overrides, app, print_jso
 
 @app.command()
 def train(
-    recipe: Annotated[str, typer.Argument(help="classify, mvcnn, detect, mvdet, mvdetr, or a YAML file.")],
+    recipe: Annotated[
+        str, typer.Argument(help="classify, mvcnn, detect, mvdet, mvdetr, transmit, or a YAML file.")
+    ],
     data: Data,
     out: Annotated[str, typer.Option(metavar="RUN", help="The run's folder. A stopped run goes on.")],
     overrides: Overrides = None,

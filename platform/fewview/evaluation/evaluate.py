@@ -76,7 +76,8 @@ def evaluate_into(folder: Location, run: Run, shop: Workshop, split: str) -> Non
     # A store of test samples alone has nothing to choose on.
     home = shop if len(shop.samples.split("validation")) else replace(shop, store=_own_store(run))
     if own := shop.task.own_evaluation():
-        return own(folder, run, shop, split)
+        home = home if len(home.samples.split("train")) else replace(shop, store=_own_store(run))
+        return own(folder, run, shop, home, split)
     next_best = _next_best(shop)
     # Validation has nothing to choose for these baselines but a threshold.
     on_validation = _next_best(home) if len(shop.task.thresholds) > 1 else ({}, "")

@@ -7,10 +7,12 @@ import yaml
 from matplotlib.ticker import MaxNLocator
 
 from fewview.recipe import STAGES, flattened
+from fewview.report import transmission
 from fewview.report.blocks import Block, Chapter, Charts, Picture, Section, Strip, Table, Text, data_address
 from fewview.report.charts import chart, draw_matrix
 from fewview.results import METRICS, result_table
 from fewview.run import Run
+from fewview.transmission.tables import verdict
 from fewview_render.errors import InputError
 
 Evaluation = dict[str, Any]
@@ -21,6 +23,8 @@ def score_label(metric: str) -> str:
 
 
 def answer(evaluation: Evaluation) -> str:
+    if found := evaluation.get("transmission"):
+        return verdict(evaluation["results"], found["tolerance"], found["link"])
     rows = {(row["network"], row["policy"]): row for row in evaluation["results"]}
     every = [row for row in rows.values() if row["policy"] == "all"]
     if not every:
@@ -36,6 +40,8 @@ def answer(evaluation: Evaluation) -> str:
 
 
 def _results(run: Run, evaluation: Evaluation) -> Section:
+    if "transmission" in evaluation:
+        return transmission.schemes(run, evaluation)
     reading = (
         "The fixed network was trained before the selector, and the joint network together with it. Scores are "
         "means over every initial view, and intervals are paired over samples. Oracles read the labels: they "
@@ -107,7 +113,13 @@ def _recipe(run: Run) -> Section:
     return Section("Recipe and versions", [Table(["Key", "Value"], rows)], folded=True)
 
 
-SECTIONS: list[Callable[[Run, Evaluation], Section]] = [_results, _matrices, _examples]
+SECTIONS: list[Callable[[Run, Evaluation], Section]] = [
+    _results,
+    transmission.importance,
+    transmission.superres,
+    _matrices,
+    _examples,
+]
 """A section without blocks is left out."""
 
 

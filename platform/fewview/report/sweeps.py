@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
+from fewview.report import transmission
 from fewview.report.blocks import Block, Chapter, Charts, Picture, Section, Table, Text
 from fewview.report.charts import chart
 from fewview.report.runs import score_label
 from fewview.sweeps.folder import Sweep, join_sweeps
+from fewview.transmission.tables import sweep_verdict, swept_rows
 from fewview_tune.summary import VIEWS, as_text
 from fewview_tune.tables import policy_table, summary_table
 
@@ -15,6 +17,8 @@ LOG_RANGE = 50  # a key whose values span this factor is drawn on a logarithmic 
 
 
 def _answer(sweep: Sweep) -> str:
+    if swept_rows(sweep):
+        return sweep_verdict(sweep)
     results = sweep.results
     states = results.trials["status"]
     said = []
@@ -35,7 +39,7 @@ def _tables(sweep: Sweep) -> Section:
     results = sweep.results
     frames = [summary_table(results)] * bool(results.keys) + [policy_table(results)]
     tables: list[Block] = [Table.of(frame) for frame in frames if not frame.empty]
-    return Section("Results", tables + [Text(note) for note in sweep.notes])
+    return Section("Results", tables + [Text(note) for note in sweep.notes], folded=bool(swept_rows(sweep)))
 
 
 def _against_views(sweep: Sweep) -> Section:
@@ -58,7 +62,7 @@ def _against_views(sweep: Sweep) -> Section:
 def _against_keys(sweep: Sweep) -> Section:
     summary, pictures = sweep.results.summary.dropna(subset="score"), list[Picture]()
     for key in sweep.results.keys:
-        if key == VIEWS or summary.empty:
+        if key == VIEWS or summary.empty or swept_rows(sweep):
             continue
         numeric = pd.api.types.is_numeric_dtype(summary[key]) and summary[key].dtype != bool
         values = summary[key] if numeric else summary[key].astype(str)
@@ -78,7 +82,14 @@ def _failures(sweep: Sweep) -> Section:
     return Section("Failed trials", [] if failed.empty else [Table.of(failed.astype(str))])
 
 
-SECTIONS: list[Callable[[Sweep], Section]] = [_tables, _against_views, _against_keys, _failures]
+SECTIONS: list[Callable[[Sweep], Section]] = [
+    transmission.cheapest_settings,
+    transmission.thresholds,
+    _tables,
+    _against_views,
+    _against_keys,
+    _failures,
+]
 
 
 def sweep_chapter(sweep: Sweep) -> Chapter:

@@ -15,6 +15,7 @@ from fewview_data.location import Location
 from fewview_data.store import Store
 from fewview_render.errors import InputError
 from fewview_render.typed_files import suggestion
+from fewview_tune.schedule import Ledger, Schedule
 from fewview_tune.spec import Setting
 from fewview_tune.trials import Trial
 
@@ -22,6 +23,9 @@ _COMMON_POLICIES = ("all", "random", "validation_best")
 
 
 class Planner:
+    runs_here = False
+    """Whether its trials are so cheap that `run_here` scores them, without Ray."""
+
     def __init__(self, file: SweepFile, store: Store, out: Location, source: Where | None) -> None:
         self.file, self.spec, self.store, self.out = file, file.spec, store, out
         self.source = Run.open(source) if source else None
@@ -67,6 +71,9 @@ class Planner:
         return Trial(
             id=name, setting=setting, seed=seed, views=recipe.views, shared=shared and shared.out.name
         )
+
+    def run_here(self, schedule: Schedule, ledger: Ledger) -> None:
+        raise NotImplementedError
 
     @property
     def notes(self) -> list[str]:

@@ -20,6 +20,7 @@ from fewview.sweeps.planner import Planner
 from fewview.sweeps.winners import save_winners
 from fewview.tasks import make_task
 from fewview.training.plan import Where
+from fewview.transmission.sweep import planner_class
 from fewview_data.lease import exclusive
 from fewview_data.location import Location
 from fewview_data.progress import Advance, progress
@@ -38,7 +39,8 @@ def run_sweep(
     address: str | None = None,
 ) -> Sweep:
     folder = Location.of(out)
-    planner = Planner(load_sweep(name, overrides or {}), Store.open(data), folder, source)
+    file = load_sweep(name, overrides or {})
+    planner = planner_class(file, source)(file, Store.open(data), folder, source)
     manifest = _manifest(planner)
     _schedule(planner, manifest)  # refuses a wrong value or folder before anything is written
     with exclusive(folder) as confirm:
@@ -47,6 +49,9 @@ def run_sweep(
         try:
             if schedule.finished:
                 save_manifest(folder, manifest)
+            elif planner.runs_here:
+                save_manifest(folder, manifest)
+                planner.run_here(schedule, _Ledger(folder, manifest, confirm, lambda n=1: None))
             else:
                 with ray_session(address):
                     _run(planner, schedule, manifest, confirm)

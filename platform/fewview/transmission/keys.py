@@ -19,9 +19,9 @@ CHOSEN = ("importance", "high_entropy", "drop_below", "whole_above", "enhance_ab
 class SuperresKeys(Section):
     blocks: int = key(1, "network", "Residual-in-residual dense blocks; ESRGAN has 23.", ge=1, le=64)
     width: int = key(32, "network", "Channels of the generator; ESRGAN has 64.", ge=2, le=512)
-    steps: int = key(2000, "task", "Training steps, each on `batch` crops.", ge=1)
-    crop: int = key(24, "task", "The side of a training crop, in pixels of the small view.", ge=4)
-    lr: float = key(2e-3, "task", "The generator's highest learning rate.", gt=0)
+    steps: int = key(1600, "task", "Training steps, each on `batch` crops.", ge=1)
+    crop: int = key(16, "task", "The side of a training crop, in pixels of the small view.", ge=4)
+    lr: float = key(4e-3, "task", "The generator's highest learning rate.", gt=0)
     pixel: Literal["l1", "l2"] = key("l2", "task", "The pixel loss.")
     pixel_share: float = key(0.7, "task", "The share of the steps with the pixel loss alone.", ge=0, lt=1)
     perceptual: float = key(0.0, "task", "The weight of the perceptual loss after those.", ge=0)

@@ -1,0 +1,100 @@
+"""Sweeps of `transmit`. Where only thresholds and costs vary, every point is scored in this process.
+
+A point then takes milliseconds, far less than it takes to start a trial on Ray.
+"""
+
+import time
+from dataclasses import replace
+from functools import cached_property
+
+from fewview.recipe import Recipe, load_recipe
+from fewview.run import Run
+from fewview.sweeps.files import SweepFile
+from fewview.sweeps.planner import Planner
+from fewview.sweeps.trial import TrialJob
+from fewview.training.plan import Plan, Where
+from fewview.transmission.schemes import SCHEMES
+from fewview.transmission.tradeoffs import rank
+from fewview_data.location import Location
+from fewview_data.progress import progress
+from fewview_render.errors import InputError
+from fewview_render.typed_files import suggestion
+from fewview_tune.schedule import Ledger, Schedule
+from fewview_tune.trials import Outcome
+
+JOULES_A_POINT = 1e9  # beyond the tolerance, no saving makes up for accuracy
+
+
+def planner_class(file: SweepFile, source: Where | None) -> type[Planner]:
+    spec = file.spec
+    recipe = load_recipe(spec.recipe) if spec.recipe else Run.open(source).recipe if source else None
+    if recipe and "transmit" in recipe.sections:
+        return TransmissionPlanner
+    if any(key.startswith("transmit.") for key in spec.recipe_keys):
+        raise InputError(
+            f"the sweep {file.name} needs a run of the recipe `transmit`: name one with --from RUN"
+        )
+    return Planner
+
+
+class TransmissionPlanner(Planner):
+    @cached_property
+    def runs_here(self) -> bool:  # type: ignore[override]
+        late = self.base.values("evaluation").keys() - self.base.values("joint").keys()
+        scoring = {key for key in late if key.startswith("transmit.")}
+        return bool(self.source) and not self.base.stages and scoring.issuperset(self.spec.recipe_keys)
+
+    def run_here(self, schedule: Schedule, ledger: Ledger) -> None:
+        from fewview.transmission.analysis import Analysis
+        from fewview.workshop import Workshop
+
+        assert self.source
+        first = next(iter(self.jobs.values())).plan
+        shop = Workshop(first.recipe, self.source.record.manifest, self.store, first.code.get("selector"))
+        shop = replace(shop, progress=progress)
+        analysis = Analysis(
+            self.source, shop, shop, "test" if len(shop.samples.split("test")) else "validation"
+        )
+        while trial := schedule.take(ledger):
+            job, started = self.jobs[trial.id], time.monotonic()
+            keys = analysis.chosen(job.plan.recipe.transmit)
+            rows = analysis.rows(keys)
+            row = next(row for row in rows if row["policy"] == job.objective[1])
+            loss, joules = rank(row["validation_loss"], row["validation_joules"], keys.tolerance)
+            objective = row | {"merit": -JOULES_A_POINT * (loss - keys.tolerance) - joules}
+            outcome = Outcome(
+                status="done", results=rows, objective=objective, seconds=time.monotonic() - started
+            )
+            schedule.finish(trial, outcome, ledger)
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.runs_here:
+            return super().notes
+        return [
+            "Nothing was trained. The winner is the setting of least modelled energy among those that lose at "
+            f"most transmit.tolerance={self.base.transmit.tolerance:g} points against `full` on validation, one "
+            "standard error included."
+        ]
+
+    def _base_recipe(self) -> Recipe:
+        if self.source and not self.spec.recipe:
+            return self.source.recipe.updated({"stages": load_recipe("transmit").stages})
+        return super()._base_recipe()
+
+    def _job(self, recipe: Recipe, out: Location) -> TrialJob:
+        if not (self.runs_here and self.jobs):
+            return super()._job(recipe, out)
+        checked = next(iter(self.jobs.values()))  # what was checked does not depend on the swept keys
+        return replace(checked, plan=replace(checked.plan, recipe=recipe, out=out))
+
+    def _objective(self, plan: Plan) -> tuple[str, str]:
+        wanted = self.spec.objective
+        schemes = SCHEMES if "selector" in {*plan.supplied, *plan.recipe.stages} else SCHEMES[:-1]
+        if wanted.network not in (None, "fixed"):
+            raise InputError(f"objective: a transmit run has only the fixed network, no {wanted.network!r}")
+        if (scheme := wanted.policy or "enhanced") not in schemes:
+            raise InputError(
+                f"objective: these stages give no scheme {scheme!r}. {suggestion(scheme, schemes)}"
+            )
+        return "fixed", scheme
