@@ -41,6 +41,11 @@ DOWNLOADS = {
         "https://data.airc.aist.go.jp/kanezaki.asako/data/modelnet40v2png_ori4.tar",
         "prepare",
     ),
+    "ilab-2m": Download(
+        "iLab-2M: toy vehicles on a turntable, a subset of iLab-20M (Borji et al., CVPR 2016)",
+        "http://ilab.usc.edu/ilab2m/iLab-2M.tar.gz",
+        "prepare",
+    ),
     "wildtrack": Download(
         "Wildtrack: 400 annotated frames from 7 calibrated cameras (Chavdarova et al., CVPR 2018)",
         "http://documents.epfl.ch/groups/c/cv/cvlab-unit/www/data/Wildtrack/Wildtrack_dataset_full.zip",

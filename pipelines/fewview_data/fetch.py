@@ -12,6 +12,7 @@ from fewview_data.downloads import Download
 from fewview_data.lease import exclusive
 from fewview_data.location import OWN_PREFIX, Location
 from fewview_data.progress import Advance, progress
+from fewview_data.zips import open_zip
 from fewview_render.errors import InputError, WorkError
 
 MAX_EXPANSION = 200
@@ -28,18 +29,23 @@ def fetch(download: Download, folder: Path) -> str:
         raise InputError(f"{folder} already holds other files; fetch into a new or empty folder")
 
     work = folder.with_name(f"{OWN_PREFIX}fetch-{folder.name}")
+    unpacked = work / "unpacked"
     with exclusive(Location.of(work)):
         try:
             archive = _download(download, work)
-            unpacked = work / "unpacked"
             shutil.rmtree(unpacked, ignore_errors=True)  # left by a fetch that was killed
             _unpack(archive, unpacked, download.url)
             content = _without_wrapper(unpacked)
             checksum = str(pooch.file_hash(archive))
             (content / _MARK).write_text(f"{download.url} {checksum}\n")
             content.replace(folder)
-        finally:
+        except OSError:  # such as a full disk: the archive is sound, and the next try starts from it
+            shutil.rmtree(unpacked, ignore_errors=True)
+            raise
+        except WorkError:
             shutil.rmtree(work)
+            raise
+        shutil.rmtree(work)
     return checksum
 
 
@@ -85,7 +91,7 @@ def _unpack(archive: Path, target: Path, url: str) -> None:
                 members = [(m.name, m.size, m) for m in tar if m.isfile()]
                 reader = tar.extractfile
             else:
-                zipped = stack.enter_context(zipfile.ZipFile(archive))
+                zipped = open_zip(stack.enter_context(archive.open("rb")))
                 members = [(m.filename, m.file_size, m) for m in zipped.infolist() if not m.is_dir()]
                 reader = zipped.open
             size = sum(size for _, size, _ in members)

@@ -66,7 +66,9 @@ def fill(job: Job, where: str | Path | Location, connect: Connect, prune: bool =
     with exclusive(store) as confirm, contextlib.ExitStack() as ray:
         existing = _existing_manifest(store, job.manifest)
         ledger = Ledger(store)
-        for shard in ledger.lost_shards():
+        lost = ledger.lost_shards()
+        for shard in lost:
+            (store / STATUS).delete()
             ledger.forget(shard)
         held = {name: entry for name, (entry, _, _) in ledger.live().items()}
         pending = [item for item in job.items if not _is_current(job.source, item, held.get(item.name))]
@@ -87,6 +89,10 @@ def fill(job: Job, where: str | Path | Location, connect: Connect, prune: bool =
         _describe(store, _widened(job.manifest, existing, entries), manifest, {})
 
         notes = [*job.notes, *image_problems(entries, manifest)]
+        if lost:
+            notes.append(
+                f"{len(lost):,} shards were missing or damaged; what the source still has was made again"
+            )
         if gone and not prune:
             notes.append(f"{len(gone):,} samples are no longer in the source; --prune removes them")
         if outdated := failures.keys() & held.keys():

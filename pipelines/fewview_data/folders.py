@@ -30,10 +30,8 @@ def locate(paths: Sequence[str]) -> list[Place]:
         len(parts) > at + 1 for parts, at in under_splits
     )
     # Folders that all objects share only wrap the source, unless they name a class or a split.
-    meaningful = [
-        len(parts) - 1 if at is None else at - (not class_follows)
-        for parts, at in zip(folders, splits, strict=True)
-    ]
+    innermost = max(map(len, folders), default=0) - 1
+    meaningful = [innermost if at is None else at - (not class_follows) for at in splits]
     wrappers = max(min([_shared_depth(folders), *meaningful]), 0)
 
     places, seen = [], {}

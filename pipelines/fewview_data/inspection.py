@@ -6,15 +6,20 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from fewview_data.ledger import Ledger
 from fewview_data.names import printable
+from fewview_data.progress import progress
+from fewview_data.shards import read_shard, shard_file
 from fewview_data.store import Store
+from fewview_render.errors import InputError
 
 SHEET_ROWS = 40
 SHEET_CAMERAS = 32
 CELL, MARGIN, HEADER = 96, 150, 16
 
 
-def summary(store: Store) -> dict[str, Any]:
+def summary(store: Store, verify: bool = False) -> dict[str, Any]:
+    """`verify` reads every shard through its checksums; otherwise only their sizes are looked at."""
     manifest = store.manifest
     held_out = len(store.split("validation"))
     splits = {name: len(store.split(name)) for name in ("train", "validation", "test")}
@@ -38,13 +43,28 @@ def summary(store: Store) -> dict[str, Any]:
         "finished": status is not None,
         "failed": [vars(failure) for failure in status.failed] if status else [],
         "problems": [*status.notes] if status else ["unfinished: run the command that fills it again"],
+        "damaged": _damaged_shards(store, verify),
     }
-    if manifest.kind == "frames" and len(store):
+    if manifest.kind == "frames" and len(store) and not document["damaged"]:
         from fewview_data.rigs.inspection import rig_summary
 
         rig = rig_summary(store)
         document |= rig | {"problems": document["problems"] + rig.get("problems", [])}
     return document
+
+
+def _damaged_shards(store: Store, verify: bool) -> list[str]:
+    ledger = Ledger(store.location)
+    damaged = set(ledger.lost_shards())
+    if verify:
+        with progress("Verifying", len(ledger.commits)) as advance:
+            for shard in ledger.commits:
+                try:
+                    read_shard(shard_file(store.location, shard))
+                except InputError:
+                    damaged.add(shard)
+                advance()
+    return [str(shard_file(store.location, shard)) for shard in sorted(damaged)]
 
 
 def picture(store: Store) -> np.ndarray:

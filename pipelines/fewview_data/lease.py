@@ -29,14 +29,20 @@ def _busy(location: Location | Path) -> InputError:
     return InputError(f"{location} is being written by another command; wait for that one to end")
 
 
+def _unwritable(location: Location | Path, error: OSError) -> InputError:
+    return InputError(f"{location} cannot be written: {error.strerror or error}")
+
+
 @contextlib.contextmanager
 def _lock(folder: Path) -> Iterator[Callable[[], None]]:
-    folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / f"{OWN_PREFIX}lock", timeout=0)
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except filelock.Timeout:
         raise _busy(folder) from None
+    except OSError as error:
+        raise _unwritable(folder, error) from None
     try:
         yield lambda: None  # the system keeps the lock until this process ends
     finally:
@@ -60,7 +66,10 @@ def _lease(location: Location) -> Iterator[Callable[[], None]]:
         if not claim.exists():
             raise WorkError(f"{location}: this command stalled, and another has taken over the writing")
 
-    claim.write_bytes(b"held")
+    try:
+        claim.write_bytes(b"held")
+    except OSError as error:
+        raise _unwritable(location, error) from None
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
     try:

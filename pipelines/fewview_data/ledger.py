@@ -20,6 +20,8 @@ class Commit:
     sequence: int
     """Of two rows with one name, the one committed later counts."""
     entries: list[Entry]
+    size: int | None = None
+    """Of the shard in bytes, so that a listing shows one that a copy has cut short."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,21 @@ class Ledger:
 
     def commit(self, shard: str, entries: list[Entry]) -> None:
         self._sequence += 1
-        self.commits[shard] = Commit(shard, self._sequence, entries)
+        self.commits[shard] = Commit(
+            shard, self._sequence, entries, shard_file(self.store, shard).info().size
+        )
         self._record(shard).write_bytes(_COMMIT.dump_json(self.commits[shard]))
 
     def lost_shards(self) -> list[str]:
-        present = {file.name.removesuffix(".parquet") for file in (self.store / SHARDS).children()}
-        return [shard for shard in self.commits if shard not in present]
+        """Those that are gone, or no longer of their size."""
+        sizes = {
+            file.base_name.removesuffix(".parquet"): file.size for file in (self.store / SHARDS).listing()
+        }
+        return [
+            shard
+            for shard, commit in self.commits.items()
+            if shard not in sizes or commit.size not in (None, sizes[shard])
+        ]
 
     def forget(self, shard: str) -> None:
         self._record(shard).delete()

@@ -99,17 +99,20 @@ class Location:
             with self.filesystem.open_output_stream(self.path, compression=None) as stream:
                 stream.write(content)
             return
-        target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f"{OWN_PREFIX}{uuid.uuid4().hex}")
         try:
+            target.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:
                 file.write(content)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
             partial.replace(target)
+        except OSError as error:  # a full disk names no file, and the others would name the partial one
+            raise OSError(error.errno, error.strerror, self.address) from None
         finally:
-            partial.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                partial.unlink()
 
     def delete(self) -> None:
         """Remove a file or a whole folder, if it is there."""

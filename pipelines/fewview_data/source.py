@@ -13,6 +13,7 @@ from pyarrow import fs
 
 from fewview_data.location import Location
 from fewview_data.names import SPLIT_FOLDERS, natural_key
+from fewview_data.zips import open_zip
 from fewview_render.errors import InputError
 from fewview_render.geometry import MAX_FILE_BYTES
 
@@ -126,10 +127,6 @@ def _top_folder(paths: list[str]) -> str:
 @functools.lru_cache(maxsize=2)
 def _zip(location: Location, stamp: str) -> zipfile.ZipFile:
     try:
-        try:
-            # macOS and Linux write UTF-8 names without saying so.
-            return zipfile.ZipFile(location.open(), metadata_encoding="utf-8")
-        except UnicodeDecodeError:
-            return zipfile.ZipFile(location.open())
+        return open_zip(location.open())
     except zipfile.BadZipFile:
         raise InputError(f"{location}: not a zip file, or not all of one") from None

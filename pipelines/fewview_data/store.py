@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fewview_render.codec import decode_depth, decode_image
 
 from fewview_data.ledger import Ledger, read_status
 from fewview_data.location import Location
@@ -16,6 +15,7 @@ from fewview_data.manifest import Manifest
 from fewview_data.names import natural_key
 from fewview_data.shards import depth_column, read_cells, read_shard, shard_file, view_column
 from fewview_data.splits import assign_splits
+from fewview_render.codec import decode_depth, decode_image
 from fewview_render.errors import InputError
 from fewview_render.typed_files import suggestion
 

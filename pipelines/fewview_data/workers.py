@@ -2,6 +2,8 @@
 
 import math
 import pickle
+import queue
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +18,7 @@ from fewview_render.errors import WorkError
 CHUNKS_PER_CPU = 16  # enough that no CPU idles long at the end, and that a kill loses little
 CHUNK_ITEMS = range(4, 129)
 CHUNK_PIXELS = 200_000_000
+WATCH_SECONDS = 5
 
 
 class _Worker:
@@ -23,8 +26,14 @@ class _Worker:
         self.maker = maker
 
     def __call__(self, batch: pa.Table) -> pa.Table:
-        made = [self.maker(pickle.loads(chunk)) for chunk in batch["chunk"].to_pylist()]
-        return pa.table({"made": [pickle.dumps(result) for result in made]})
+        return pa.table({"made": [pickle.dumps(self._make(chunk)) for chunk in batch["chunk"].to_pylist()]})
+
+    def _make(self, chunk: bytes) -> Made | str:
+        """An error that the user can act on travels as text, since Ray Data puts its own words in its place."""
+        try:
+            return self.maker(pickle.loads(chunk))
+        except (WorkError, OSError) as error:
+            return str(error)
 
 
 def map_chunks(maker: ChunkMaker, items: list[Item], item_pixels: int, graphics: bool) -> Iterator[Made]:
@@ -49,10 +58,48 @@ def map_chunks(maker: ChunkMaker, items: list[Item], item_pixels: int, graphics:
     else:
         results = dataset.map_batches(_Worker(maker).__call__, **options)
     try:
-        for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-            yield from map(pickle.loads, batch["made"].to_pylist())
+        batches = results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
+        for batch in _while_nodes_remain(iter(batches), ["CPU", *["GPU"] * ("num_gpus" in options)]):
+            for made in map(pickle.loads, batch["made"].to_pylist()):
+                if isinstance(made, str):
+                    raise _stopped(f"A worker failed: {made}")
+                yield made
     except ray.exceptions.RayError as error:
-        cause = str(getattr(error, "cause", error)).strip().splitlines()[0]
-        raise WorkError(
-            f"A worker failed: {cause}. What was finished is kept; run the command again."
-        ) from None
+        raise _stopped(f"A worker failed: {str(error).strip().splitlines()[-1]}") from None
+
+
+def _stopped(cause: str) -> WorkError:
+    return WorkError(f"{cause.rstrip('.')}. What was finished is kept; run the command again.")
+
+
+def _while_nodes_remain(batches: Iterator[pa.Table], needs: list[str]) -> Iterator[pa.Table]:
+    """Ray Data waits for ever once no node has what its tasks need, so the waiting is left to a thread."""
+    arrived: queue.SimpleQueue[pa.Table | BaseException | None] = queue.SimpleQueue()
+    abandoned = threading.Event()
+
+    def fetch() -> None:
+        try:
+            for batch in batches:
+                if abandoned.is_set():
+                    return
+                arrived.put(batch)
+            arrived.put(None)
+        except BaseException as error:
+            arrived.put(error)
+
+    threading.Thread(target=fetch, daemon=True).start()
+    try:
+        while True:
+            try:
+                news = arrived.get(timeout=WATCH_SECONDS)
+            except queue.Empty:
+                if lacking := [need for need in needs if not ray.cluster_resources().get(need)]:
+                    raise _stopped(f"The cluster has lost every node with a {lacking[0]}") from None
+                continue
+            if isinstance(news, BaseException):
+                raise news
+            if news is None:
+                return
+            yield news
+    finally:
+        abandoned.set()

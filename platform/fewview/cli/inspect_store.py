@@ -6,7 +6,7 @@ import typer
 
 from fewview.cli.app import Json, app, print_json
 from fewview_data.names import printable
-from fewview_render.errors import InputError
+from fewview_render.errors import InputError, WorkError
 
 
 @app.command()
@@ -15,6 +15,7 @@ def inspect(
     picture: Annotated[
         str | None, typer.Option(metavar="FILE.png", help="Draw a contact sheet, or a rig's calibration.")
     ] = None,
+    verify: Annotated[bool, typer.Option("--verify", help="Read every shard through its checksums.")] = False,
     json: Json = False,
 ) -> None:
     """Show a store's counts, cameras and problems."""
@@ -26,7 +27,7 @@ def inspect(
     if picture and not picture.lower().endswith(".png"):
         raise InputError(f"--picture {picture}: the name must end in .png")
     opened = Store.open(store, unfinished=True)
-    summary = inspection.summary(opened)
+    summary = inspection.summary(opened, verify)
     if picture:
         if not len(opened):
             raise InputError(f"{store} has no samples to draw")
@@ -36,6 +37,11 @@ def inspect(
     else:
         for heading, text in _lines(summary):
             print(f"{heading:<14}{printable(text)}")
+    if damaged := summary["damaged"]:
+        raise WorkError(
+            f"{len(damaged):,} shards are missing or damaged. Delete them and fill the store again: "
+            "only their samples are redone."
+        )
 
 
 def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
@@ -57,5 +63,6 @@ def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
     errors = summary.get("reprojection_px") or {}
     lines += [("foot error", f"{name}: {px:.1f} px") for name, px in errors.items() if px is not None]
     lines += [("problem", problem) for problem in summary["problems"]]
+    lines += [("damaged", shard) for shard in summary["damaged"]]
     lines += [("failed", f"{failure['path']}: {failure['reason']}") for failure in summary["failed"]]
     return [(heading, text) for heading, text in lines if text]

@@ -6,8 +6,6 @@ from pathlib import PurePosixPath
 
 from fewview_render.errors import InputError
 from fewview_render.geometry import MAX_FILE_BYTES, Mesh, PointCloud
-from fewview_render.readers.clouds import read_npy, read_pcd, read_xyz
-from fewview_render.readers.off import read_off
 from fewview_render.readers.scanobjectnn import read_bin
 from fewview_render.settings import SUFFIXES, RenderSettings
 
@@ -18,6 +16,10 @@ SideFile = Callable[[str], bytes]
 def read_geometry(
     content: bytes, name: str, settings: RenderSettings, side_file: SideFile | None = None
 ) -> Mesh | PointCloud:
+    # These load numba, which listing a source does without.
+    from fewview_render.readers.clouds import read_npy, read_pcd, read_xyz
+    from fewview_render.readers.off import read_off
+
     suffix = PurePosixPath(name).suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"not a known kind of mesh or point cloud ({', '.join(sorted(SUFFIXES))})")
