@@ -215,18 +215,20 @@ class LoopbackCluster:
         options += [f"--dashboard-agent-listen-port={free_ports(1)[0]}", "--object-store-memory=200000000"]
         self._launch("-m", "ray.scripts.scripts", "start", "--head", "--block", *options)
 
-    def _launch(self, *arguments):
+    def _launch(self, *arguments, wrapper=()):
         path = self.folder / f"node{len(self.nodes)}.log"
         with path.open("w") as log:
-            command = [sys.executable, "-u", *arguments]
+            command = [*wrapper, sys.executable, "-u", *arguments]
             node = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log, cwd=self.folder)
         self.nodes.append((node, path))
         return node
 
-    def add_node(self):
+    def add_node(self, wrapper=()):
         """Start a one-CPU node. It has joined once `wait_for_nodes` returns."""
         sockets = self.folder / f"node{len(self.nodes)}"
-        return self._launch("-c", WORKER_NODE, self.address, str(free_ports(1)[0]), str(sockets))
+        return self._launch(
+            "-c", WORKER_NODE, self.address, str(free_ports(1)[0]), str(sockets), wrapper=wrapper
+        )
 
     def wait_for_nodes(self):
         for node, log in self.nodes:

@@ -71,6 +71,11 @@ def test_tables_exist_before_any_trial_has_finished_and_hold_values_of_any_type(
     assert pd.read_parquet(io.BytesIO(results.trials.to_parquet()))["cameras"].tolist() == ["[0, 2]", "null"]
     assert tables.summary_table(results)["remarks"].tolist() == ["1 pending", "1 failed"]
     assert results.best is None and tables.policy_table(results).empty
+    unsampled = Results(["x"], [], {}, {})
+    assert unsampled.summary["p_value"].empty and unsampled.trials.to_parquet()
+    assert tables.to_latex(tables.summary_table(unsampled), []) and tables.to_markdown(
+        tables.policy_table(unsampled), []
+    )
 
 
 def test_sweeps_on_different_stores_join_by_setting():

@@ -86,43 +86,32 @@ def _problems(witnesses: list[Location]) -> list[str | None]:
 
 
 def require_resources(what: str, *, count: int = 1, cpus: float = 1, gpus: float = 0) -> None:
-    """The cluster can, at its largest, hold `count` of `what` at once, each with these CPUs and GPUs."""
-    if gpus > 1 and gpus != int(gpus):
-        raise InputError(f"{what}: {gpus:g} GPUs is neither a fraction of one GPU nor a whole number")
+    """The cluster's live nodes can hold `count` of `what` at once, each with these CPUs and GPUs."""
     if (room := capacity(cpus, gpus)) < count:
         each = f"{cpus:g} CPU" + (f" and {gpus:g} GPU" if gpus else "")
         raise InputError(
             f"{what}: {count} × {each} asked for, but the cluster ({cluster_total('CPU'):g} CPU, "
-            f"{cluster_total('GPU'):g} GPU) has room for {room:g}. Ask for less, or add nodes."
+            f"{cluster_total('GPU'):g} GPU) has room for {room}. Ask for less, or add nodes."
         )
 
 
-def capacity(cpus: float, gpus: float = 0) -> float:
-    """How many processes of this size fit at once on the cluster at its largest."""
+def capacity(cpus: float, gpus: float = 0) -> int:
+    """How many processes of this size fit on the cluster at once."""
     # A process cannot span nodes, nor can a fraction span GPUs. The small term absorbs 0.1's rounding.
-    room = 0.0
-    for resources, nodes in _node_kinds():
-        on_cpus = math.floor(resources.get("CPU", 0) / cpus + 1e-9) if cpus else math.inf
-        on_gpus = math.inf
+    room = 0
+    for resources in _node_resources():
+        fit = math.floor(resources.get("CPU", 0) / cpus + 1e-9)
         if gpus:
             devices = resources.get("GPU", 0)
-            on_gpus = devices * math.floor(1 / gpus + 1e-9) if gpus < 1 else devices // gpus
-        if fit := min(on_cpus, on_gpus):
-            room += fit * nodes
+            fit = min(fit, int(devices * math.floor(1 / gpus + 1e-9) if gpus < 1 else devices // gpus))
+        room += fit
     return room
 
 
 def cluster_total(resource: str) -> float:
-    """All of the "CPU" or "GPU" that the cluster has at its largest."""
-    return sum(resources[resource] * nodes for resources, nodes in _node_kinds() if resources.get(resource))
+    """All of the "CPU" or "GPU" that the cluster has, in use or not."""
+    return sum(resources.get(resource, 0) for resources in _node_resources())
 
 
-def _node_kinds() -> list[tuple[dict[str, float], float]]:
-    """Each kind of node with how many there can be: what an autoscaler may add, or else what is there."""
-    config = ray._private.state.state.get_cluster_config()
-    groups = [group for group in config.node_group_configs if group.max_count] if config else []
-    if groups:
-        return [
-            (dict(group.resources), group.max_count if group.max_count > 0 else math.inf) for group in groups
-        ]
-    return [(node["Resources"], 1) for node in ray.nodes() if node["Alive"]]
+def _node_resources() -> list[dict[str, float]]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]

@@ -1,6 +1,7 @@
 """Finding the recipe, sweep, layout and Python files that a command names, and packing them for a job."""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,9 @@ class Parcel:
         if isinstance(value, list):
             return [self._rewrite(item, beside, prefix) for item in value]
         if isinstance(value, str) and (reference := _REFERENCE.fullmatch(value)):
-            path = beside / Path(reference["file"]).expanduser()
-            if path.is_file():
+            # os.path, since pathlib raises for text that could not be a path
+            path = beside / os.path.expanduser(reference["file"])  # noqa: PTH111
+            if os.path.isfile(path):  # noqa: PTH113
                 return f"{prefix}{self._add(path.absolute())}{reference['name'] or ''}"
         return value
 

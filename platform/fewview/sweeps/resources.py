@@ -14,14 +14,14 @@ from fewview_tune.trials import Trial
 
 
 def share_out(spec: SweepSpec, shared_stages: int) -> Share:
-    """Goes by all of the sweep's trials, not those left: a stage gives the same bits only on as many threads."""
+    """Goes by all trials, not those left: a stage gives the same bits only on as many threads."""
     wanted = spec.resources
     gpus = float(cluster_total("GPU") > 0) if wanted.gpus is None else wanted.gpus
     require_resources("resources of a trial", count=wanted.workers, cpus=wanted.cpus or 1, gpus=gpus)
 
     def cpus_for(trials: int) -> int:
-        at_once = min(trials, capacity(1, gpus) / wanted.workers)
-        workers = int(at_once) * wanted.workers
+        at_once = min(trials, capacity(1, gpus) // wanted.workers)
+        workers = at_once * wanted.workers
         return wanted.cpus or next(
             cpus for cpus in range(MOST_THREADS, 0, -1) if capacity(cpus, gpus) >= workers
         )
@@ -53,7 +53,7 @@ def run_shared_out(
         lambda trial: partial(job(trial), share),
         resources=reserved(share.cpus),
         leader_resources=reserved(share.shared_cpus),
-        at_once=int(min(schedule.spec.trial_count, capacity(share.cpus, share.gpus) / share.workers)),
+        at_once=min(schedule.spec.trial_count, capacity(share.cpus, share.gpus) // share.workers),
         explain=explain,
         watch=watch,
     )

@@ -8,7 +8,7 @@ from fewview_tune.summary import Winner
 
 
 def save_winners(planner: Planner, winners: list[Winner]) -> None:
-    """A recipe for each view count that trains every stage, beside copies of the user's code that it names."""
+    """A recipe for each view count that trains every stage, beside copies of the code that it names."""
     folder = planner.out / WINNERS
     for file in folder.children():
         if file.name.startswith("views-"):

@@ -1,6 +1,7 @@
 """`submit` and `jobs` against a real job server with token authentication."""
 
 import json
+import os
 
 AWKWARD = """it's "a" $(touch pwned) `x`; ü"""
 
@@ -34,8 +35,18 @@ def test_a_job_gets_its_arguments_as_text_and_returns_output_and_status(nodes, t
 
 def test_a_wrong_token_is_refused_without_being_shown(nodes):
     environment = nodes.environment | {"RAY_AUTH_TOKEN": "not-the-token"}
-    for command in (("jobs", "list", "--address", nodes.url),):
-        result = nodes.run(*command, env=environment)
-        assert result.exit_code == 2
-        assert "RAY_AUTH_TOKEN" in result.stderr
-        assert "not-the-token" not in result.stderr and "Traceback" not in result.stderr
+    result = nodes.run("jobs", "list", "--address", nodes.url, env=environment)
+    assert result.exit_code == 2
+    assert "RAY_AUTH_TOKEN" in result.stderr
+    assert "not-the-token" not in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_detached_job_can_be_stopped(nodes, tmp_path):
+    os.mkfifo(tmp_path / "endless.txt")  # reading it waits for ever
+    command = ("--", "score", "endless.txt", "endless.txt")
+    job = nodes.run("submit", "--address", nodes.url, "--detach", *command, cwd=tmp_path).stdout.strip()
+
+    assert nodes.run("jobs", "stop", job, "--address", nodes.url, "--json").json()["stopped"]
+
+    followed = nodes.run("jobs", "logs", job, "--follow", "--address", nodes.url)
+    assert followed.exit_code == 1 and f"{job} stopped" in followed.stderr
