@@ -59,7 +59,7 @@ class ChunkMaker:
                 except WorkError:  # such as a missing library, which would fail them all
                     raise
                 except Exception as error:  # readers of other people's formats raise anything
-                    reasons[item.name] = _reason(error)
+                    reasons[item.name] = failure_reason(error)
                     continue
             values = {"name": item.name, "label": item.label, "split": item.split}
             rows.append(
@@ -88,7 +88,7 @@ def _entry(item: Item, row: Row, digest: str) -> Entry:
     )
 
 
-def _reason(error: Exception) -> str:
+def failure_reason(error: Exception) -> str:
     text = " ".join(str(error).split())
     return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"
 

@@ -119,7 +119,7 @@ def _folder_sets(paths: Sequence[str]) -> list[PhotoSet]:
     return list(sets.values())
 
 
-def _view_names(photos: PhotoSet) -> list[str]:
+def view_names(photos: PhotoSet) -> list[str]:
     """File names without the object's own name, letter case and leading zeros: car1/Car1-007.jpg is 7."""
     stems = [_stem(path).casefold() for path in photos.files]
     own = re.compile(rf"(?<![^\W_]){re.escape(posixpath.basename(photos.path).casefold())}(?![^\W_])")
@@ -132,7 +132,7 @@ def _name_cameras(every_set: list[PhotoSet]) -> list[str]:
     """Views go by their file names where objects share those, and else by order where none is missing."""
     sets = [photos for photos in every_set if not photos.problem]
     for photos in sets:
-        photos.views = _view_names(photos)
+        photos.views = view_names(photos)
     owners = Counter(view for photos in sets for view in set(photos.views))
     named = [one for one in sets if 2 * sum(owners[view] > 1 for view in one.views) >= len(one.views)]
     # Among many objects, a name that only one has is a stray file and no camera.

@@ -4,6 +4,7 @@ import fnmatch
 import functools
 import posixpath
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -18,6 +19,9 @@ from fewview_render.codec import encode_depth, encode_image
 from fewview_render.errors import InputError
 from fewview_render.readers.scanobjectnn import CLASSES, scan_cloud
 from fewview_render.settings import SUFFIXES, RenderSettings
+
+if TYPE_CHECKING:
+    from fewview_render.render import Scene
 
 SPLIT_FILE = "main_split.txt"
 
@@ -105,11 +109,11 @@ def _split_file(
     return None
 
 
-def _make_row(source: Source, settings: RenderSettings, item: Item) -> Row:
+def load_scene(source: Source, settings: RenderSettings, item: Item, side_files: list[str]) -> "Scene":
+    """The further files that are looked for, such as textures, are added to `side_files`."""
     from fewview_render.render import Scene  # a rerun with nothing to do need not load numba
 
     (path,) = item.files
-    side_files = []
 
     def read_side_file(name: str) -> bytes:
         """`name` is in the terms of the sample's name, which may lack the source's outer folders."""
@@ -121,10 +125,13 @@ def _make_row(source: Source, settings: RenderSettings, item: Item) -> Row:
 
     if item.payload:
         cloud = scan_cloud(*scans.hdf5_object(source, path, *item.payload), settings.background_points)
-        scene = Scene(cloud, item.name, settings)
-    else:
-        scene = Scene.load(source.read(path), item.name, settings, read_side_file)
-    rendered = scene.render()
+        return Scene(cloud, item.name, settings)
+    return Scene.load(source.read(path), item.name, settings, read_side_file)
+
+
+def _make_row(source: Source, settings: RenderSettings, item: Item) -> Row:
+    side_files: list[str] = []
+    rendered = load_scene(source, settings, item, side_files).render()
     return Row(
         [encode_image(image) for image in rendered.images],
         [encode_depth(depth) for depth in rendered.depths or ()],

@@ -24,6 +24,21 @@ Data = Annotated[str, typer.Option(metavar="STORE", help="The store, a folder or
 From = Annotated[
     str | None, typer.Option("--from", metavar="RUN", help="A run that supplies the stages left out.")
 ]
+Network = Annotated[
+    str | None, typer.Option(metavar="fixed|joint", help="By default the joint network, where there is one.")
+]
+OwnSelector = Annotated[
+    str | None,
+    typer.Option(metavar="FILE.py:NAME", help="The selector of a run that was trained with its own."),
+]
+Views = Annotated[
+    str | None,
+    typer.Option(metavar="N|all|auto", help="Views of each sample; auto stops once the answer is sure."),
+]
+
+
+def view_count(text: str | None) -> int | str | None:
+    return int(text) if text and text.isdecimal() and len(text) < 9 else text
 
 
 def print_json(document: dict[str, Any]) -> None:

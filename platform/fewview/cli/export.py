@@ -1,21 +1,35 @@
 """`fewview export`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from fewview.cli.app import app
+from fewview.cli.app import Network, OwnSelector, Views, app, view_count
+from fewview_render.errors import InputError
 
 
 @app.command()
 def export(
-    store: Annotated[str, typer.Argument(metavar="STORE")],
+    source: Annotated[str, typer.Argument(metavar="STORE|RUN")],
     folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    views: Views = None,
+    network: Network = None,
+    selector: OwnSelector = None,
 ) -> None:
-    """Write a store's images as <class>/<split>/<object>_v001.png."""
+    """Write a store's images as <class>/<split>/<object>_v001.png, or a run's networks as ONNX."""
+    from fewview.run import Run
     from fewview_data.export import export_store
     from fewview_data.location import Location
     from fewview_data.store import Store
 
-    count = export_store(Store.open(store), Location.of(folder))
-    print(f"{folder}: {count:,} images")
+    options: dict[str, Any] = {"views": view_count(views), "network": network, "selector": selector}
+    if (run := Run(Location.of(source))).exists():
+        from fewview.prediction.choices import Options
+        from fewview.prediction.export import export_run
+
+        print(f"{folder}: {', '.join(export_run(run, Location.of(folder), Options(**options)))}")
+        return
+    store = Store.open(source)
+    if views or network or selector:
+        raise InputError(f"{source} is a store; --views, --network and --selector are for a run")
+    print(f"{folder}: {export_store(store, Location.of(folder)):,} images")

@@ -58,10 +58,16 @@ def evaluate(
 
 
 def print_evaluation(evaluation: dict[str, Any], as_json: bool) -> None:
-    from fewview.results import result_table
+    from fewview.results import camera_advice, cost_note, cost_table, result_table
 
     if as_json:
         print_json({key: value for key, value in evaluation.items() if key != "networks"})
     else:
         print_table(*result_table(evaluation))
+        if "cost" in evaluation:
+            print()
+            print_table(*cost_table(evaluation))
+            print(cost_note(evaluation), end="\n\n")
+        for line in camera_advice(evaluation):
+            print(line)
         print(f"{evaluation['samples']:,} {evaluation['split']} samples; files in {evaluation['folder']}")

@@ -1,4 +1,4 @@
-"""Which cameras to keep: rank them by the selector's use on validation, then shut the others off (Fig. 10)."""
+"""Which cameras to keep: rank them by use on validation, then shut the others off (Fig. 10)."""
 
 import math
 from collections.abc import Sequence
@@ -71,7 +71,7 @@ def camera_study(study: Study) -> dict[str, Any]:
 
 
 def camera_use(selector: Outcomes) -> np.ndarray:
-    """[N] each camera's percentage of the selector's choices. Initial views are given, so they do not count."""
+    """[N] each camera's percentage of the selector's choices. Initial views are not its choices."""
     assert selector.cameras is not None
     chosen = selector.cameras[selector.played][:, 1:]
     taken = np.bincount(chosen[chosen >= 0], minlength=selector.played.shape[1])

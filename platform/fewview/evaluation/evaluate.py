@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from fewview.evaluation.cameras import camera_study
+from fewview.evaluation.cost import cost_table
 from fewview.evaluation.exhibits import write_choices, write_predictions
 from fewview.evaluation.study import Study, Trial
 from fewview.models import kinds_in
@@ -31,7 +32,7 @@ def evaluate(
     out: Where | None = None,
     progress: Progress = no_progress,
 ) -> dict[str, Any]:
-    """Score every policy. The files go to `out` or a folder under the run's `evaluations`, beside its own results."""
+    """Score every policy. The files go to `out`, or to a folder under the run's `evaluations`."""
     trained = Run.open(run)
     shop = replace(open_workshop(trained, data, overrides or {}), progress=progress)
     made_of = f"{shop.recipe.stage_key('evaluation')}{shop.store.fingerprint}"
@@ -63,8 +64,8 @@ def _own_store(run: Run) -> Store:
     store = Store.open(run.record.data)
     if store.fingerprint != run.record.fingerprint:
         raise InputError(
-            f"{store.location} has changed since the run was trained, so its splits may hold samples that the "
-            "run has learnt. To use it all the same, name it with --data"
+            f"{store.location} has changed since the run was trained, so its splits may hold samples that "
+            "the run has learnt. To use it all the same, name it with --data"
         )
     return store
 
@@ -101,6 +102,8 @@ def evaluate_into(folder: Location, run: Run, shop: Workshop, split: str) -> Non
         study.name: found[study.name] | {"examples": write_predictions(folder, study)} for study in studies
     }
     summary = {"metric": shop.task.metric, "split": split, "samples": len(studies[0].scorer.rows)}
+    if "cost" in shop.recipe.studies:
+        summary["cost"] = cost_table(studies[-1])
     results = [row for study in studies for row in study.rows()]
     write_json(folder / RESULTS, summary | {"results": results, "networks": networks})
 

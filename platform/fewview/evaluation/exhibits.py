@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import torch
 
 from fewview.evaluation.study import Study
-from fewview.selection.rollout import STOP
+from fewview.selection.rollout import STOP, spread
 from fewview.selection.sources import blocks, rows_at_once
 from fewview.tasks.base import Example, Prediction
 from fewview_data.location import Location
@@ -84,9 +84,8 @@ def _outputs(study: Study, rows: np.ndarray, cameras: np.ndarray) -> torch.Tenso
     device, taken = study.shop.device, study.shop.device.tensor(cameras)
     mask = taken != STOP
     seen = study.scorer.source.features(device.tensor(rows)[mask.nonzero()[:, 0]], taken[mask])
-    features = seen.new_zeros(*mask.shape, *seen.shape[1:]).index_put((mask,), seen)
     with device.autocast():
-        return study.scorer.network.answer(features, taken.clamp(min=0), mask)
+        return study.scorer.network.answer(spread(seen, mask), taken.clamp(min=0), mask)
 
 
 def _example(

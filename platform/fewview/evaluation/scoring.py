@@ -107,7 +107,7 @@ class Block:
         return np.concatenate([counts for _, counts in table], axis=1)[:, order]
 
     def choices(self, policy: Policy, views: int) -> tuple[Tensor, Tensor]:
-        """An episode from every available initial camera: its row in this block [E] and its cameras [E, V]."""
+        """An episode from every available initial camera: its row in this block [E], and cameras [E, V]."""
         index, first = self.available.nonzero(as_tuple=True)
         cameras = torch.full((len(index), views), STOP).to(self.rows)
         for part in blocks(len(index), self._at_once(views)):

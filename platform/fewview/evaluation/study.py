@@ -143,7 +143,7 @@ class Study:
         return sorted(scores, key=lambda first: -scores[first])
 
     def matrices(self) -> dict[str, Any]:
-        """The paper's Fig. 7: the score of each pair of cameras, and how often each second follows each first."""
+        """The paper's Fig. 7: each pair of cameras' score, and how often each second follows each first."""
         if not self.pairs:
             return {}
         count, available = self.shop.manifest.camera_count, self.scorer.available

@@ -26,7 +26,7 @@ class Subsets:
         return sorted(sets)
 
     def _fullest(self, scorer: Scorer, first: int) -> tuple[list[CameraSet], np.ndarray, np.ndarray]:
-        """The sets that hold `first`; [R, S] which of them give each sample the most views; and [R] that number."""
+        """The sets that hold `first`; [R, S] which give each sample the most views; [R] that number."""
         sets = [cameras for cameras in self.sets if first in cameras]
         views = scorer.available[:, sets].sum(axis=2)
         return sets, views == views.max(axis=1, keepdims=True), views.max(axis=1)

@@ -7,7 +7,7 @@ import yaml
 from matplotlib.ticker import MaxNLocator
 
 from fewview.recipe import STAGES, flattened
-from fewview.report import transmission
+from fewview.report import studies, transmission
 from fewview.report.blocks import Block, Chapter, Charts, Picture, Section, Strip, Table, Text, data_address
 from fewview.report.charts import chart, draw_matrix
 from fewview.results import METRICS, result_table
@@ -117,6 +117,9 @@ SECTIONS: list[Callable[[Run, Evaluation], Section]] = [
     _results,
     transmission.importance,
     transmission.superres,
+    studies.camera_section,
+    studies.adaptive_section,
+    studies.cost_section,
     _matrices,
     _examples,
 ]

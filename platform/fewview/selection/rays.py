@@ -41,7 +41,7 @@ class Volume:
     def expected(self, opacity: np.ndarray, cells: np.ndarray, shown: np.ndarray, start: int) -> np.ndarray:
         """[N] how many of the `cells` [M, 3] that it is `shown` [N, M] each camera can expect to see.
 
-        A cell on the way stops a ray with the chance `opacity`, if it is at least `start` steps from the goal.
+        A cell on the way stops a ray with the chance `opacity`, from `start` steps before the goal.
         """
         return _expected(opacity, np.ascontiguousarray(cells), np.ascontiguousarray(shown), self._eyes, start)
 

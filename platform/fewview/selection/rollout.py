@@ -40,13 +40,12 @@ class State:
     def taking(self, choice: Tensor, features: Tensor) -> "State":
         """The next state, given the features of the episodes whose `choice` [B] is not STOP."""
         going = choice != STOP
-        padded = features.new_zeros(len(choice), *features.shape[1:]).index_put((going,), features)
         return State(
             self.rows,
             self.available,
             torch.cat([self.cameras, choice.clamp(min=0)[:, None]], dim=1),
             torch.cat([self.mask, going[:, None]], dim=1),
-            torch.cat([self.features, padded[:, None]], dim=1),
+            torch.cat([self.features, spread(features, going)[:, None]], dim=1),
         )
 
 
@@ -57,6 +56,13 @@ Policy = Callable[[State], Tensor]
 class ViewSource(Protocol):
     def features(self, rows: Tensor, cameras: Tensor) -> Tensor:
         """[M, *F] for M (row, camera) pairs."""
+
+
+def spread(features: Tensor, mask: Tensor) -> Tensor:
+    """Features [M, *F] at the M places where `mask` is True, and zeros at the others."""
+    if len(features) == mask.numel():
+        return features.unflatten(0, mask.shape)
+    return features.new_zeros(*mask.shape, *features.shape[1:]).index_put((mask,), features)
 
 
 def best_remaining(scores: Tensor, remaining: Tensor) -> Tensor:

@@ -37,7 +37,9 @@ class TaskNetwork(nn.Module, ABC):
     """The paper's f (`encode`), aggregation (`pool`) and g (`head`). Callers run it under autocast."""
 
     backbone: nn.Module
-    """The pretrained part, used through its `forward` alone. All other parameters learn at the head's rate."""
+    """The pretrained part, used through its `forward` alone. Other parameters learn at the head's rate."""
+    normalise: nn.Module
+    """From a view's `images` to the backbone's input. Nothing else reads what it gives."""
     feature_shape: tuple[int, ...]
     """*F: (D,) for a vector, (D, H, W) for a map."""
     observation_shape: tuple[int, ...]
@@ -53,7 +55,7 @@ class TaskNetwork(nn.Module, ABC):
         return features, torch.zeros(len(features), device=features.device)
 
     def pool(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
-        """Features [B, V, *F] of cameras [B, V] to one descriptor a sample, leaving out views masked False."""
+        """Features [B, V, *F] of cameras [B, V] to one descriptor a sample, without views masked False."""
         return masked_max(features, mask)
 
     @abstractmethod
@@ -133,6 +135,13 @@ class Task(ABC):
 
     @abstractmethod
     def decode(self, output: Tensor, threshold: float) -> list[Prediction]: ...
+
+    def in_words(self, prediction: Prediction) -> str:
+        return str(prediction)
+
+    def legend(self) -> dict[str, object]:
+        """As JSON, what another program needs to decode an output."""
+        return {}
 
     @abstractmethod
     def draw(self, example: Example) -> Drawing: ...

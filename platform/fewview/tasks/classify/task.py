@@ -85,6 +85,12 @@ class Classification(Task):
             for label, confidence in zip(labels.tolist(), confidences.tolist(), strict=True)
         ]
 
+    def in_words(self, prediction: Prediction) -> str:
+        return f"{prediction['label']} ({prediction['confidence']:.0%} sure)"
+
+    def legend(self) -> dict[str, object]:
+        return {"classes": self.manifest.classes}
+
     def draw(self, example: Example) -> Drawing:
         said, truth = example.prediction["label"], self.manifest.classes[example.annotation]
         verdict = "right" if said == truth else f"wrong, it is {truth}"

@@ -45,7 +45,8 @@ class GroundSampler(nn.Module):
         positions = self.positions[cameras] * views["scale"][:, None] + views["shift"][:, None]
         shown = positions.abs().amax(dim=-1) <= 1
         samples = functional.grid_sample(maps.float(), positions[:, None], align_corners=False)
-        return samples.to(maps.dtype).view(len(maps), -1, *self.shape), shown.view(len(maps), -1, *self.shape)
+        shape = (maps.shape[0], -1, *self.shape)  # `len` would fix the batch size of an ONNX export
+        return samples.to(maps.dtype).view(shape), shown.view(shape)
 
 
 class PeakHead(nn.Conv2d):

@@ -1,0 +1,66 @@
+"""`fewview predict`"""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from fewview.cli.app import Json, Network, OwnSelector, Views, app, print_json, view_count
+
+
+@app.command()
+def predict(
+    run: Annotated[str, typer.Argument(help="A run's folder.")],
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="Stores, meshes, or folders of meshes or images.")
+    ],
+    views: Views = None,
+    first: Annotated[
+        str | None, typer.Option(metavar="CAMERA", help="By default the one that was best on validation.")
+    ] = None,
+    cameras: Annotated[str | None, typer.Option(metavar="0,2,5", help="Use only these cameras.")] = None,
+    confidence: Annotated[
+        float | None, typer.Option(help="Stop once the answer is surer than this, from 0 to 1.")
+    ] = None,
+    split: Annotated[str, typer.Option(help="Of a store: train, validation, test or all.")] = "all",
+    network: Network = None,
+    precision: Annotated[
+        str | None, typer.Option(metavar="auto|float32", help="By default the run's.")
+    ] = None,
+    backend: Annotated[
+        str, typer.Option(metavar="auto|torch|openvino", help="What runs the backbone.")
+    ] = "auto",
+    batch: Annotated[int | None, typer.Option(min=1, help="Views that the network takes at once.")] = None,
+    selector: OwnSelector = None,
+    address: Annotated[
+        str | None, typer.Option(help="Spread the samples over this Ray cluster. Without it, no Ray is used.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Give labels or ground positions, computing only the views that are chosen."""
+    from fewview.prediction.batch_job import predict_all
+    from fewview_data.names import printable
+    from fewview_data.progress import progress
+
+    options: dict[str, Any] = {
+        "views": view_count(views),
+        "first": first,
+        "cameras": None if cameras is None else tuple(cameras.strip("[] ").split(",")),
+        "network": network,
+        "confidence": confidence,
+        "precision": precision,
+        "backend": backend,
+        "batch": batch,
+        "selector": selector,
+    }
+    outcome = predict_all(run, inputs, options, split, address, progress)
+    for line in outcome.notes():
+        print(printable(f"note: {line}"), file=sys.stderr)
+    for failure in outcome.failed:
+        print(printable(f"failed: {failure['sample']}: {failure['reason']}"), file=sys.stderr)
+    if as_json:
+        print_json({"seconds": outcome.seconds, "predictions": outcome.predictions, "failed": outcome.failed})
+    else:
+        for line in outcome.lines():
+            print(printable(line))
+    raise typer.Exit(1 if outcome.failed else 0)

@@ -1,0 +1,79 @@
+"""The job behind `fewview predict`: all samples of some inputs, here or on a cluster."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from fewview.prediction.cohorts import Row
+from fewview.prediction.predictor import Predictor, samples_of
+from fewview.tasks.base import Prediction
+from fewview.training.plan import Where
+from fewview.workshop import Progress, no_progress
+from fewview_data.location import Location
+from fewview_render.errors import InputError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    seconds: float
+    predictions: list[Row]
+    failed: list[dict[str, str]]
+    in_words: Callable[[Prediction], str]
+
+    def notes(self) -> Iterator[str]:
+        """A line for each camera that failed."""
+        failures = [
+            (row["sample"], each) for row in self.predictions for each in row.get("failed_cameras", ())
+        ]
+        for camera, count in sorted(Counter(each["camera"] for _, each in failures).items()):
+            sample, first = next(failure for failure in failures if failure[1]["camera"] == camera)
+            yield f"camera {camera} failed on {count:,} of the samples, first on {sample}: {first['reason']}"
+
+    def lines(self) -> Iterator[str]:
+        for row in self.predictions:
+            yield f"{row['sample']}: {self.in_words(row)}; cameras {', '.join(map(str, row['cameras']))}"
+        if count := len(self.predictions):
+            views = sum(len(row["cameras"]) for row in self.predictions) / count
+            yield f"{count:,} predicted in {self.seconds:.2f} s, from a mean of {views:.3g} views"
+
+
+def predict_all(
+    run: Where,
+    inputs: Sequence[Where],
+    options: Mapping[str, Any],
+    split: str = "all",
+    address: str | None = None,
+    progress: Progress = no_progress,
+) -> Outcome:
+    predictor, places = Predictor(run, **options), [Location.of(each) for each in inputs]
+    footages = [predictor.open(place, split) for place in places]
+    counts = [footage.count for footage in footages]
+    if not sum(counts):
+        raise InputError(f"{', '.join(map(str, places))}: no samples in the split {split!r}")
+    origins = (str(each) for each, count in zip(inputs, counts, strict=True) for _ in range(count))
+    predictions, failed = [], []
+    with ExitStack() as stack:
+        if address:
+            from fewview.cluster.session import ray_session
+
+            stack.enter_context(ray_session(address))
+            from fewview.prediction.distributed import predict_on_ray
+
+            rows = predict_on_ray(predictor.run.location, predictor.options, places, counts, split)
+        else:
+            predictor.warm_up()
+            rows = predictor.engine.run(samples_of(footages))
+        advance = stack.enter_context(progress("Predicting", sum(counts)))
+        start = time.perf_counter()
+        for row, origin in zip(rows, origins, strict=True):
+            named = {"input": origin} if len(inputs) > 1 else {}  # two inputs may hold the same name
+            if "error" in row:
+                failed.append({"sample": row["sample"], "reason": row["error"]} | named)
+            else:
+                predictions.append(row | named)
+            advance()
+        seconds = time.perf_counter() - start
+    return Outcome(seconds, predictions, failed, predictor.task.in_words)

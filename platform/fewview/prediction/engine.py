@@ -1,0 +1,110 @@
+"""A model made ready to predict: the steps that the pipeline runs, and the pipeline's sizes."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewview.device import Device
+from fewview.models import Model
+from fewview.prediction.cohorts import Row
+from fewview.prediction.footage import Sample, fitted
+from fewview.prediction.pipeline import Pipeline
+from fewview.selection.policies import Greedy, InOrder, UntilSure
+from fewview.selection.rollout import Policy, State, Steps, best_remaining, spread, steps
+from fewview.selection.sources import PIXELS_AT_ONCE
+from fewview.tasks.base import Prediction, Task
+from fewview.tasks.inputs import Arrays, stack_views
+
+GPU_READERS = 8
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """How views are chosen and answers are read."""
+
+    order: Sequence[int]
+    """The cameras in use. An episode starts from the first one that works."""
+    views: int | None
+    """The most that a sample gets; None takes all of them at once, without the selector."""
+    threshold: float
+    confidence: float | None = None
+    """Stop before `views` once the answer is surer than this."""
+
+
+class Engine:
+    """`model` is one from `for_prediction`. `batch` is how many views its network takes at once."""
+
+    def __init__(
+        self, task: Task, model: Model, device: Device, strategy: Strategy, batch: int | None = None
+    ) -> None:
+        self.task, self.network, self.device, self.strategy = task, model.network, device, strategy
+        self.batch = batch or max(1, PIXELS_AT_ONCE[device.where.type] // math.prod(task.manifest.size))
+        preference = np.zeros(task.manifest.camera_count, np.float32)
+        preference[list(strategy.order)] = -np.arange(len(strategy.order))
+        self.preference = device.tensor(preference)
+        self.policy: Policy = (
+            Greedy(model.selector, model.network) if model.selector else InOrder(self.preference)
+        )
+        if strategy.confidence is not None:
+            assert task.confidence
+            self.policy = UntilSure(self.policy, self.network, task.confidence, strategy.confidence)
+
+    def run(self, samples: Iterable[Sample]) -> Iterator[Row]:
+        """A row for each sample, in order, as soon as it is known."""
+        # A cohort's step is about half a batch, so that a batch holds several.
+        at_once = 1 if self.strategy.views else len(self.strategy.order)
+        cohort = max(1, self.batch // (2 * at_once))
+        readers = ThreadPoolExecutor(
+            GPU_READERS if self.device.where.type == "cuda" else torch.get_num_threads()
+        )
+        try:
+            yield from Pipeline(self, self.batch, cohort, readers).run(iter(samples))
+        finally:
+            readers.shutdown(cancel_futures=True)
+
+    @contextmanager
+    def mode(self) -> Iterator[None]:
+        with torch.no_grad(), self.device.autocast():
+            yield
+
+    def usable(self, sample: Sample) -> list[int]:
+        return [
+            camera for camera in self.strategy.order if sample.cameras is None or camera in sample.cameras
+        ]
+
+    def read(self, sample: Sample, camera: int) -> Arrays:
+        return self.task.inputs.view(fitted(sample.capture(camera), camera, self.task.manifest), camera)
+
+    def encode(self, views: list[Arrays], cameras: list[int]) -> Tensor:
+        tensors = self.device.tensors(stack_views(views))
+        return self.network.encode(tensors, self.device.tensor(np.array(cameras))).to(self.device.dtype)
+
+    def start(self, cameras: list[list[int]]) -> Steps:
+        """The episodes of samples that have these cameras."""
+        flags = np.zeros((len(cameras), len(self.preference)), bool)
+        for row, usable in enumerate(cameras):
+            flags[row, usable] = True
+        available = self.device.tensor(flags)
+        rows = torch.arange(len(cameras), device=available.device)
+        if self.strategy.views is None:
+            return _every_view(rows, available)
+        first = best_remaining(self.preference.expand(len(rows), -1), available)
+        return steps(self.policy, rows, first, available, self.strategy.views)
+
+    def answer(self, state: State) -> list[Prediction]:
+        output = self.network.answer(state.features, state.cameras, state.mask)
+        return self.task.decode(output, self.strategy.threshold)
+
+
+def _every_view(rows: Tensor, available: Tensor) -> Steps:
+    """With nothing to choose, no view has to wait for another."""
+    shown = available.any(dim=0).nonzero()[:, 0]
+    mask, cameras = available[:, shown], shown.expand(len(rows), -1)
+    seen = yield mask.nonzero()[:, 0], cameras[mask]
+    return State(rows, available, cameras * mask, mask, spread(seen, mask))

@@ -1,0 +1,147 @@
+"""A run as three ONNX graphs, with what a program needs to use them and an example of one."""
+
+import json
+import logging
+import os
+import warnings
+from importlib.resources import files
+from importlib.util import find_spec
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fewview.device import Device
+from fewview.models import Model
+from fewview.prediction.choices import Options, chosen_network, chosen_strategy
+from fewview.prediction.predictor import load_model, open_task
+from fewview.run import Run
+from fewview.selection.rollout import State
+from fewview.tasks.base import Task, TaskNetwork
+from fewview.tasks.folding import for_inference
+from fewview.tasks.inputs import stack_views
+from fewview_data.location import Location
+from fewview_render.errors import InputError, WorkError
+
+DESCRIPTION = "model.json"
+CPU = Device(torch.device("cpu"), torch.float32)
+
+
+class EncoderGraph(nn.Module):
+    """Whatever else the task puts in a view is the same for all of a camera's images, so it is built in."""
+
+    def __init__(self, task: Task, network: TaskNetwork) -> None:
+        super().__init__()
+        blank, cameras = np.zeros(task.manifest.size, np.uint8), range(task.manifest.camera_count)
+        self.network = network
+        self.constants = CPU.tensors(stack_views([task.inputs.view(blank, camera) for camera in cameras]))
+        self.image_shape = tuple(self.constants.pop("images").shape[1:])
+
+    def forward(self, images: Tensor, cameras: Tensor) -> Tensor:
+        views = {name: values[cameras] for name, values in self.constants.items()}
+        return self.network.encode(views | {"images": images}, cameras)
+
+
+class SelectorGraph(nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.network, self.selector, self.policy = model.network, model.selector, model.policy
+
+    def forward(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
+        return self.policy.values(State(cameras[:, 0], mask, cameras, mask, features))
+
+
+class HeadGraph(nn.Module):
+    def __init__(self, network: TaskNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
+        return self.network.answer(features, cameras, mask)
+
+
+def export_run(run: Run, folder: Location, options: Options) -> list[str]:
+    """Write the files, and give their names."""
+    if not all(map(find_spec, ("onnx", "onnxscript"))):
+        raise InputError("Exporting a run needs ONNX: run `pip install 'fewview[onnx]'`")
+    if not folder.is_vacant() and not (folder.is_dir() and _is_export(folder, run)):
+        raise InputError(f"{folder} already holds other files; export to a new or empty folder")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # in case the exporter loads ONNX Runtime
+    task, kind = open_task(run, options), chosen_network(run, options)
+    strategy = chosen_strategy(run, task, kind, options)
+    loaded = load_model(run, task, CPU, kind)
+    model = Model(for_inference(loaded.network, CPU.dtype), loaded.selector)
+
+    encoder, views = EncoderGraph(task, model.network), strategy.views or len(strategy.order)
+    # An axis that is 1 in the example would stay 1.
+    cameras = torch.zeros(2, max(views, 2), dtype=torch.int64)
+    seen = {
+        "features": torch.zeros(*cameras.shape, *model.network.feature_shape),
+        "cameras": cameras,
+        "mask": torch.ones_like(cameras, dtype=torch.bool),
+    }
+    shown = {
+        "images": torch.zeros(2, *encoder.image_shape, dtype=torch.uint8),
+        "cameras": torch.zeros(2).long(),
+    }
+    written = {
+        "encoder.onnx": _graph(encoder, shown, "features", free_axes=1),
+        "head.onnx": _graph(HeadGraph(model.network), seen, "output", free_axes=2),
+    }
+    if model.selector:
+        written["selector.onnx"] = _graph(SelectorGraph(model), seen, "values", free_axes=2)
+    description = {
+        "run": _identity(run),
+        "network": kind,
+        "cameras": task.manifest.camera_names,
+        "order": list(strategy.order),
+        "views": views,
+        "confidence": strategy.confidence,
+        "threshold": strategy.threshold,
+        "image_size": encoder.image_shape[:2],
+    }
+    written[DESCRIPTION] = json.dumps(description | task.legend(), indent=1).encode()
+    written["example.py"] = (files("fewview.prediction") / "onnx_example.py").read_bytes()
+    for name in sorted(
+        written, key=lambda name: name != DESCRIPTION
+    ):  # first, so that a rerun knows the folder
+        (folder / name).write_bytes(written[name])
+    return sorted(written)
+
+
+def _identity(run: Run) -> str:
+    return f"{run.recipe.stage_key('joint')}-{run.record.fingerprint}{run.record.lineage}"
+
+
+def _is_export(folder: Location, run: Run) -> bool:
+    file = folder / DESCRIPTION
+    return file.info().is_file and json.dumps(_identity(run)).encode() in file.read_bytes()
+
+
+def _graph(module: nn.Module, inputs: dict[str, Tensor], output: str, free_axes: int) -> bytes:
+    """The first `free_axes` axes of each input take any length, unless the network loops over them."""
+    axes = dict.fromkeys(range(free_axes), torch.export.Dim.AUTO)
+    quiet_before = logging.root.manager.disable
+    logging.disable(logging.WARNING)  # the exporter lists every operator library that it does not find
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                module.eval(),
+                tuple(inputs.values()),
+                input_names=list(inputs),
+                output_names=[output],
+                dynamic_shapes=[axes] * len(inputs),
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise WorkError(f"The part of the network that gives `{output}` has no ONNX form: {cause}") from None
+    finally:
+        logging.disable(quiet_before)
+    assert program is not None
+    graph = program.model_proto
+    if any(each.type.tensor_type.shape.dim[0].dim_value > 1 for each in graph.graph.input):
+        # Code that takes `len` of the batch fixes its size. Then one sample is the size that serves.
+        return _graph(module, {name: values[:1] for name, values in inputs.items()}, output, free_axes)
+    return bytes(graph.SerializeToString())

@@ -1,0 +1,144 @@
+"""Stores, meshes, photographs and a rig's folders as footage. They are found as `render` and `prepare` do."""
+
+from collections.abc import Mapping
+from functools import cache, partial
+
+import numpy as np
+
+from fewview.prediction.footage import Footage, Sample, store_footage
+from fewview.training.plan import Where, check_manifest
+from fewview_data.location import Location
+from fewview_data.manifest import MANIFEST, Manifest
+from fewview_data.photo_sets import PhotoSet, find_sets, view_names
+from fewview_data.photos import IMAGE_SUFFIXES, stored_photo
+from fewview_data.rendering import load_scene, render_job
+from fewview_data.rigs.folders import numbered_images
+from fewview_data.rigs.prepare import is_rig, rig_job
+from fewview_data.scans import HDF5_SUFFIXES
+from fewview_data.source import Source
+from fewview_data.store import Store
+from fewview_render.codec import decode_image
+from fewview_render.errors import InputError
+from fewview_render.settings import SUFFIXES, RenderSettings
+
+
+def open_footage(where: Where, manifest: Manifest, split: str = "all") -> Footage:
+    """`manifest` is that of the run's store."""
+    location = Location.of(where)
+    if location.is_dir() and (location / MANIFEST).exists():
+        store = Store.open(location)
+        return store_footage(store, manifest, store.split(split))
+    source = Source.open(location)
+    if split != "all":
+        raise InputError(f"{location} is not a store, so it has no split {split!r}")
+    if manifest.kind == "frames" or is_rig(source):
+        return _frames(source, manifest)
+    if any(path.lower().endswith((*SUFFIXES, *HDF5_SUFFIXES)) for path in source.files):
+        if "layout" in manifest.settings:
+            return _meshes(source, RenderSettings.from_json(manifest.settings))
+        if not _images(source):
+            raise InputError(
+                f"{location}: the run was trained on images, so it has no cameras to render with"
+            )
+    if not _images(source):
+        raise InputError(f"{location} is not a store, and holds no mesh, point cloud or image")
+    return _photographs(source, manifest)
+
+
+def _meshes(source: Source, settings: RenderSettings) -> Footage:
+    from fewview_render.render import Scene, require_backend
+
+    require_backend(settings)
+    job = render_job(source, settings)
+
+    def sample(number: int) -> Sample:
+        if number >= len(job.items):
+            failure = job.failed[number - len(job.items)]
+            return _refused(failure.path, failure.reason)
+
+        @cache
+        def scene() -> Scene | Exception:
+            try:
+                return load_scene(source, settings, job.items[number], [])
+            except Exception as error:  # kept, or the file would be parsed again for every camera
+                return error
+
+        def capture(camera: int) -> np.ndarray:
+            if isinstance(loaded := scene(), Exception):
+                raise loaded
+            return loaded.image(camera)
+
+        return Sample(job.items[number].name, capture, threaded=not job.graphics)
+
+    return Footage(len(job.items) + len(job.failed), sample)
+
+
+def _frames(source: Source, manifest: Manifest) -> Footage:
+    """The calibration may be left out, since the run has it. One that is given must be the run's."""
+    if is_rig(source):
+        job = rig_job(source, manifest.size, None)
+        check_manifest(manifest, job.manifest, source.root)
+        frames = [(item.name, item.payload) for item in job.items]
+    else:
+        frames = [
+            (str(name), files) for name, files in numbered_images(source, manifest.camera_names).items()
+        ]
+    if not frames:
+        raise InputError(
+            f"{source.root} holds no frames. The run needs a store, or a folder of numbered images for each "
+            f"of its cameras ({', '.join(manifest.camera_names)})"
+        )
+
+    def sample(number: int) -> Sample:
+        name, paths = frames[number]
+        files = {camera: path for camera, path in enumerate(paths) if path}
+        return Sample(name, lambda camera: decode_image(source.read(files[camera])), list(files))
+
+    return Footage(len(frames), sample)
+
+
+def _photographs(source: Source, manifest: Manifest) -> Footage:
+    sets, _ = find_sets(_images(source), manifest.ordered)
+    if all(photos.problem and "/" not in photos.path for photos in sets):
+        sets = [PhotoSet(source.root.name, _images(source))]  # the folder is one object's own
+
+    def capture(files: Mapping[int, str], camera: int) -> np.ndarray:
+        return decode_image(stored_photo(source.read(files[camera]), files[camera], manifest.size))
+
+    def sample(number: int) -> Sample:
+        photos = sets[number]
+        if photos.problem:
+            return _refused(photos.path, photos.problem)
+        if (cameras := _cameras_of(photos, manifest)) is None:
+            return _refused(
+                photos.path,
+                f"has {len(photos.files)} images for the run's {manifest.camera_count} cameras, and their "
+                f"names do not say which they are from ({', '.join(manifest.camera_names[:3])}, …)",
+            )
+        files = dict(zip(cameras, photos.files, strict=False))
+        return Sample(photos.path, partial(capture, files), list(files))
+
+    return Footage(len(sets), sample)
+
+
+def _cameras_of(photos: PhotoSet, manifest: Manifest) -> list[int] | None:
+    """By name where the names are the run's, and else by order where no view is missing."""
+    cameras = list(range(manifest.camera_count))
+    if not manifest.ordered:
+        return cameras
+    by_name = {f"v{camera + 1:03}": camera for camera in cameras}
+    by_name |= {name.casefold(): camera for camera, name in enumerate(manifest.camera_names)}
+    # Views that `find_sets` only counted would pass for the names of rendered cameras.
+    counted = all(view.isdigit() for view in photos.views)
+    names = view_names(photos) if counted else photos.views
+    if by_name.keys() >= set(names) and len(set(names)) == len(names):
+        return [by_name[name] for name in names]
+    return cameras if len(names) == len(cameras) else None
+
+
+def _images(source: Source) -> list[str]:
+    return [path for path in source.files if path.lower().endswith(IMAGE_SUFFIXES)]
+
+
+def _refused(name: str, problem: str) -> Sample:
+    return Sample(name, lambda camera: None, [], problem=problem)

@@ -1,0 +1,75 @@
+"""The Python API: load a run, then pass stores, meshes, folders, or a function from camera to image."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fewview.device import Device
+from fewview.models import Kind, Model, Models
+from fewview.prediction.backends import for_prediction
+from fewview.prediction.choices import Options, chosen_network, chosen_strategy
+from fewview.prediction.cohorts import Row
+from fewview.prediction.engine import Engine
+from fewview.prediction.files import open_footage
+from fewview.prediction.footage import Capture, Footage, Sample, live_footage
+from fewview.run import Run
+from fewview.tasks import make_task
+from fewview.tasks.base import Task
+from fewview.training.plan import Where
+from fewview.user_code import own_code
+from fewview_render.errors import InputError
+
+
+class Predictor:
+    """`Predictor("run", views=2).predict("chair.off")`. The keywords are the fields of `Options`."""
+
+    def __init__(self, run: Where, **keywords: Any) -> None:
+        self.run, self.options = Run.open(run), Options(**keywords)
+        self.task = open_task(self.run, self.options)
+        kind = chosen_network(self.run, self.options)
+        self.strategy = chosen_strategy(self.run, self.task, kind, self.options)
+        if self.options.batch is not None and self.options.batch < 1:
+            raise InputError(f"batch {self.options.batch}: give 1 or more views")
+        device = Device.best(self.task.recipe.precision)
+        model = load_model(self.run, self.task, device, kind)
+        model = for_prediction(model, self.task, device, self.options.backend)
+        self.engine = Engine(self.task, model, device, self.strategy, self.options.batch)
+
+    def predict(self, *inputs: Where | Capture, split: str = "all") -> list[Row]:
+        """A row for each sample, in order. That of a sample without any view holds `error`, and no answer."""
+        return list(self.stream(*inputs, split=split))
+
+    def stream(self, *inputs: Where | Capture, split: str = "all") -> Iterator[Row]:
+        """The same rows, each as soon as it is known. All inputs are checked before the first is read."""
+        return self.engine.run(samples_of([self.open(each, split) for each in inputs]))
+
+    def open(self, source: Where | Capture, split: str = "all") -> Footage:
+        return live_footage(source) if callable(source) else open_footage(source, self.task.manifest, split)
+
+    def warm_up(self) -> None:
+        """Pay now for what the first answer would: a network is compiled for each shape that it meets."""
+        blank = Sample("blank", lambda camera: np.zeros(self.task.manifest.size, np.uint8))
+        views = self.strategy.views or len(self.strategy.order)
+        list(self.engine.run([blank] * -(-self.engine.batch // views)))
+
+
+def samples_of(footages: list[Footage]) -> Iterator[Sample]:
+    return (footage.sample(number) for footage in footages for number in range(footage.count))
+
+
+def open_task(run: Run, options: Options) -> Task:
+    given = {"precision": options.precision, "selector": options.selector}
+    recipe = run.recipe.updated({key: value for key, value in given.items() if value})
+    task = make_task(recipe, run.record.manifest)
+    if task.own_evaluation():
+        raise InputError(
+            f"{run.location} is a `{recipe.task}` run, whose schemes are compared by `fewview evaluate`. "
+            "Only runs of classification and detection can predict or be exported"
+        )
+    return task
+
+
+def load_model(run: Run, task: Task, device: Device, kind: Kind) -> Model:
+    own = own_code("selector", task.recipe.selector) if set(run.finished_stages()) - {"task"} else None
+    return Models(task, device, own).load(run, kind, task.recipe.refit)
