@@ -123,7 +123,7 @@ def _is_death(cause: BaseException) -> bool:
 
 def _fit(plan: Plan, workers: int, cpus: float, gpus: float, look: Callable[[], None]) -> None:
     from ray.train import RunConfig, ScalingConfig
-    from ray.train.torch import TorchTrainer
+    from ray.train.torch import TorchConfig, TorchTrainer
 
     scratch = plan.out / ".ray"
     # Ray Data's tasks starve, and the job hangs, unless the workers leave them some CPU.
@@ -132,6 +132,8 @@ def _fit(plan: Plan, workers: int, cpus: float, gpus: float, look: Callable[[], 
         _work,
         train_loop_config={"plan": plan, "threads": math.ceil(cpus)},
         scaling_config=ScalingConfig(num_workers=workers, use_gpu=bool(gpus), resources_per_worker=resources),
+        # NCCL refuses two workers on one GPU, and a lone worker has nobody to talk to.
+        torch_config=TorchConfig(backend="nccl" if gpus >= 1 and workers > 1 else "gloo"),
         run_config=RunConfig(
             name=uuid.uuid4().hex, storage_path=scratch.path, storage_filesystem=scratch.filesystem
         ),
