@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from fewview_data.rigs.ground import Ground
-from fewview_data.rigs.projection import PERSON_METRES, at_height, project, resized, stretch
+from fewview_data.rigs.projection import PERSON_METRES, at_height, coloured, project, resized, stretch
 from fewview_render.camera import Camera
 
 Colour = tuple[int, int, int]
@@ -51,9 +51,7 @@ class ViewDrawing:
 
     def __init__(self, image: np.ndarray, camera: Camera, width: int) -> None:
         self.camera = resized(camera, round(camera.height * width / camera.width), width)
-        self.image = stretch(image, (self.camera.height, width))
-        if self.image.ndim == 2:
-            self.image = cv2.cvtColor(self.image, cv2.COLOR_GRAY2RGB)
+        self.image = coloured(stretch(image, (self.camera.height, width)))
 
     def grid(self, ground: Ground) -> None:
         lined = self.image.copy()
@@ -84,8 +82,8 @@ class PlanDrawing:
         self.corner = np.array([ground.x[0], ground.y[0] + extent[0]])
         height, width = np.ceil(extent * self.scale).astype(int).tolist()
         grey = stretch((shades[::-1] * 255).astype(np.uint8), (height, width))
-        coloured = cv2.cvtColor(cv2.applyColorMap(grey, cv2.COLORMAP_VIRIDIS), cv2.COLOR_BGR2RGB)
-        self.image = np.pad(coloured, [(self.MARGIN,) * 2] * 2 + [(0, 0)], constant_values=255)
+        shaded = cv2.cvtColor(cv2.applyColorMap(grey, cv2.COLORMAP_VIRIDIS), cv2.COLOR_BGR2RGB)
+        self.image = np.pad(shaded, [(self.MARGIN,) * 2] * 2 + [(0, 0)], constant_values=255)
 
     def pixels(self, positions: np.ndarray) -> np.ndarray:
         return (positions - self.corner) * (self.scale, -self.scale) + self.MARGIN

@@ -1,6 +1,7 @@
-# Our best settings for detection.
+# Our best settings for detection. The keys under `detect` are at their defaults.
 task: detect
-epochs: 10
+backbone: resnet18.tv_in1k
+epochs: 8
 batch: 1
 train_views: [2, 4]
 optimizer: adamw
@@ -13,10 +14,13 @@ freeze_norm: true
 augment: true
 validations: 2
 views: 3
+selector: two_branch
 reward: task
+epsilon: {start: 0.95, end: 0.05, shape: linear}
+gamma: 0.99
 selector_lr: 1.0e-3
 selector_epochs: 3
 episodes: 4
-augmented_copies: 1
-joint_lr_factor: 0.2
-joint_epochs: 4
+augmented_copies: 2
+joint_lr_factor: 0.5
+joint_epochs: 6

@@ -1,5 +1,6 @@
 # MVDet and MVSelect as the paper trains them, on a store of 720×1280.
 task: detect
+backbone: resnet18.tv_in1k
 epochs: 10
 batch: 1
 train_views: null
@@ -13,11 +14,16 @@ freeze_norm: false
 augment: true
 validations: 10
 views: 3
+selector: two_branch
 reward: task
+epsilon: {start: 0.95, end: 0.05, shape: linear}
+gamma: 0.99
 selector_lr: 1.0e-4
+selector_epochs: null
 episodes: 1
 augmented_copies: 0
 joint_lr_factor: 0.2
+joint_epochs: null
 detect:
   network: mvdet
   cell: 0.1
@@ -29,4 +35,5 @@ detect:
   zoom: 0.4
   shift: 0.2
   tint: 0
+  crowding: 0
   suppression: 0.5

@@ -62,8 +62,16 @@ class Samples:
         labelled = np.array([self.annotations[row] is not None for row in rows], bool)
         return rows[labelled & self.available[rows].any(axis=1)]
 
-    def targets(self, rows: np.ndarray) -> Arrays:
-        return self.inputs.targets([self.annotations[row] for row in rows])
+    def annotation(self, row: int, seed: Seed | None) -> Any:
+        """With `image`, the place for an augmentation that changes what is true of a sample."""
+        return self.annotations[row]
+
+    def image(self, content: bytes, row: int, camera: int, seed: Seed | None) -> np.ndarray:
+        return decode_image(content)
+
+    def targets(self, rows: np.ndarray, seed: Seed | None = None) -> Arrays:
+        """`seed` is that of the views that they go with."""
+        return self.inputs.targets([self.annotation(row, seed) for row in rows.tolist()])
 
     def views(
         self,
@@ -81,6 +89,6 @@ class Samples:
         for row, camera, content in zip(rows.tolist(), cameras.tolist(), files, strict=True):
             assert content is not None, "an unavailable view was asked for"
             rng = np.random.default_rng([*seed, row, camera]) if seed and self.augment else None
-            annotation = self.annotations[row] if seed else None
-            views.append(self.inputs.view(decode_image(content), camera, rng, annotation))
+            annotation = self.annotation(row, seed) if seed else None
+            views.append(self.inputs.view(self.image(content, row, camera, seed), camera, rng, annotation))
         return stack_views(views)

@@ -10,6 +10,13 @@ import numpy as np
 from fewview.recipe import STAGES, Recipe, StageName
 from fewview.tasks.inputs import Arrays, Samples, Seed
 
+COPY_SEED = 1 << 31  # no recipe has it, so the cached copies are not views that the network has learnt
+
+
+def copy_seeds(recipe: Recipe) -> list[Seed | None]:
+    """Of the copies of the training split that the selector stage takes in turn; None is the plain one."""
+    return [(COPY_SEED, copy) for copy in range(recipe.augmented_copies * recipe.augment)] or [None]
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -75,9 +82,9 @@ class Batches:
             index, others = available.nonzero()
             pairs = zip(rows[index].tolist(), others.tolist(), strict=True)
             encoded = dict(zip(pairs, samples.store.encoded(rows[index], others), strict=True))
-        return Batch(
-            step, seed, rows, samples.targets(rows), available, cameras, mask, chances, views, encoded
-        )
+        seeds = copy_seeds(recipe) if self.stage == "selector" else [seed]
+        targets = samples.targets(rows, seeds[step % len(seeds)])
+        return Batch(step, seed, rows, targets, available, cameras, mask, chances, views, encoded)
 
     def _view_count(self, rng: np.random.Generator, cameras: int) -> int:
         if self.stage != "task":

@@ -18,7 +18,7 @@ from fewview.tasks import make_task
 from fewview.tasks.base import Task
 from fewview.team import Team
 from fewview.tensor_files import load_tensors
-from fewview.training.batches import Feed, feed_here
+from fewview.training.batches import Feed, copy_seeds, feed_here
 from fewview.training.board import write_board
 from fewview.training.loop import OnEpoch, run_stage
 from fewview.training.plan import Plan, set_up
@@ -27,8 +27,6 @@ from fewview.workshop import Progress, Workshop, no_progress
 from fewview_data.lease import exclusive
 from fewview_render.errors import InputError, WorkError
 from fewview_render.typed_files import suggestion
-
-COPY_SEED = 1 << 31  # no recipe has it, so the cached copies are not views that the network has learnt
 
 
 def check_plan(plan: Plan) -> None:
@@ -97,10 +95,12 @@ def build_stage(name: StageName, plan: Plan, shop: Workshop, refit: bool = False
     key = network_key(model.network, recipe)
     if (seen := shop.task.selector_samples(shop.store)) is not None:
         samples, key = seen, f"{key}-selector"
-    seeds = [(COPY_SEED, copy) for copy in range(recipe.augmented_copies * recipe.augment)]
     validation, *copies = (
         FeatureCache(Encoder(model.network, samples, shop.device, seed), part, key, recipe.cache_gb)
-        for part, seed in [(samples.split("validation"), None), *((rows, seed) for seed in seeds or [None])]
+        for part, seed in [
+            (samples.split("validation"), None),
+            *((rows, seed) for seed in copy_seeds(recipe)),
+        ]
     )
     with shop.progress(
         "Caching features", sum(cache.block_count for cache in [validation, *copies])

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 MOST_PEAKS = 1000
+NEIGHBOURS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))  # with the corners, close pairs merge
 HEAT, WEIGHT, VALUES = 0, 1, slice(2, None)
 
 
@@ -37,7 +38,7 @@ def find_peaks(output: np.ndarray, threshold: float, radius: float) -> tuple[np.
     Of two peaks nearer than `radius` the lower goes, so a higher threshold only shortens the list.
     """
     logits = output[0]
-    is_peak = logits >= np.maximum(cv2.dilate(logits, None), np.log(threshold / (1 - threshold)))
+    is_peak = logits >= np.maximum(cv2.dilate(logits, NEIGHBOURS), np.log(threshold / (1 - threshold)))
     rows, columns = np.nonzero(is_peak)
     order = np.argsort(-logits[rows, columns], kind="stable")[:MOST_PEAKS]
     rows, columns = rows[order], columns[order]

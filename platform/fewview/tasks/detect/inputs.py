@@ -11,7 +11,15 @@ from fewview.tasks.detect.keys import DetectKeys
 from fewview.tasks.inputs import Arrays, Inputs
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.labels import boxes_in, feet, move_boxes, positions, stored_people
-from fewview_data.rigs.projection import PERSON_METRES, at_height, in_frame, project, resize_matrix, stretch
+from fewview_data.rigs.projection import (
+    PERSON_METRES,
+    at_height,
+    coloured,
+    in_frame,
+    project,
+    resize_matrix,
+    stretch,
+)
 from fewview_data.rigs.rig import Person, Rig
 from fewview_data.store import Store
 from fewview_render.camera import Camera
@@ -52,9 +60,7 @@ class FrameInputs(Inputs):
         annotation: list[Person] | None = None,
     ) -> Arrays:
         """`scale` and `shift` say where the image went, in coordinates that span it from −1 to 1."""
-        image = stretch(image, self.size)
-        if image.ndim == 2:
-            image = cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
+        image = coloured(stretch(image, self.size))
         scale, shift = (np.ones(2), np.zeros(2)) if rng is None else self._draw_warp(rng)
         size = np.array(self.size[::-1])
         warp = np.diag([*scale, 1])

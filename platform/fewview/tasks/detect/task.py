@@ -11,6 +11,7 @@ from fewview.selection.rollout import Policy
 from fewview.tasks.base import Drawing, Example, Prediction, Task, TaskNetwork, Tensors
 from fewview.tasks.depth import DepthSensor
 from fewview.tasks.detect.columns import Columns
+from fewview.tasks.detect.crowding import CrowdedSamples
 from fewview.tasks.detect.cylinders import simulated_depth
 from fewview.tasks.detect.drawing import draw_frame
 from fewview.tasks.detect.heat_maps import find_peaks
@@ -24,6 +25,7 @@ from fewview_data.rigs.field_text import format_positions
 from fewview_data.rigs.labels import positions
 from fewview_data.rigs.rig import Person, Rig
 from fewview_data.rigs.scores import MATCH_METRES, Counts, count_frame
+from fewview_data.store import Store
 
 NETWORKS = {"columns": Columns, "mvdet": MVDet, "mvdetr": MVDeTr}
 THRESHOLDS = tuple(step / 20 for step in range(2, 15))
@@ -93,6 +95,17 @@ class Detection(Task):
             for frame in frames
         ]
 
+    def in_words(self, prediction: Prediction) -> str:
+        places = " ".join(f"({x:.2f}, {y:.2f})" for x, y in _found(prediction))
+        return f"people at {places} m" if places else "nobody"
+
+    def legend(self) -> dict[str, object]:
+        return {
+            "origin": self.grid.origin.tolist(),
+            "cell": self.grid.cell,
+            "suppression": self.keys.suppression,
+        }
+
     def draw(self, example: Example) -> Drawing:
         return draw_frame(self.rig, self.grid, example, _found(example.prediction))
 
@@ -106,6 +119,10 @@ class Detection(Task):
             ).encode()
             for file, frames in files.items()
         }
+
+    def samples(self, store: Store) -> Samples:
+        recipe = self.recipe
+        return CrowdedSamples(store, self.inputs, recipe.cameras, recipe.augment, self.keys.crowding)
 
     def depth_sensor(self, samples: Samples) -> DepthSensor:
         return simulated_depth(self.rig, samples.annotations)
