@@ -26,7 +26,9 @@ def feed_from_ray(batches: Batches, steps: range) -> Iterator[Batch]:
     context.execution_options.preserve_order = True
     context.enable_progress_bars = False
     per_task = max(1, BYTES_A_TASK // len(pickle.dumps(first)))
-    dataset = ray.data.range(len(rest), override_num_blocks=-(-len(rest) // per_task)).map_batches(
+    # Not `ray.data.range`, whose tasks each wait for a whole CPU, which the training workers may never leave.
+    offsets = [{"id": offset} for offset in range(len(rest))]
+    dataset = ray.data.from_items(offsets, override_num_blocks=-(-len(rest) // per_task)).map_batches(
         _make,
         fn_args=(batches, rest.start),
         batch_size=None,
