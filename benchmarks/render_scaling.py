@@ -33,7 +33,6 @@ def nodes(meshes: Path, size: int, scratch: Path) -> None:
 
     work = []
     try:
-        cluster.start_node(*cluster.head_options)
         cluster.wait_for_nodes()
         for count in (1, 2):
             cluster.add_node()

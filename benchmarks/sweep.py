@@ -40,7 +40,7 @@ FEW, MANY = 2, 102
 
 
 def plain_epoch_seconds(store, recipe, share):
-    """Only decoding and the backbone's float32 forward pass over every view: the selector's step is left out."""
+    """Only decoding and the backbone's float32 forward pass over every view, without the selector's step."""
     rows, cameras = store.split("train"), range(store.manifest.camera_count)
     network = timm.create_model(recipe.backbone, pretrained=True, num_classes=0).eval()
     prepare = transforms.Compose([transforms.ToTensor(), transforms.Normalize(0.45, 0.225)])

@@ -47,7 +47,7 @@ def wait_until(condition, what, seconds=120):
         with suppress(OSError):
             if result := condition():
                 return result
-        time.sleep(0.05)
+        time.sleep(0.1)
     pytest.fail(f"waited {seconds} s for {what}")
 
 
@@ -187,7 +187,8 @@ from ray._private.parameter import RayParams
 ports = {"min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": int(sys.argv[2])}
 # Left to choose, nodes that start together take the same socket names.
 sockets = {f"{kind}_socket_name": f"{sys.argv[3]}.{kind}" for kind in ("raylet", "plasma_store")}
-Node(RayParams(gcs_address=sys.argv[1], num_cpus=1, object_store_memory=200_000_000, **ports, **sockets))
+own = {"num_cpus": int(sys.argv[4]), "num_gpus": int(sys.argv[5])}
+Node(RayParams(gcs_address=sys.argv[1], object_store_memory=200_000_000, **own, **ports, **sockets))
 print("This node will now block.")
 signal.pause()
 """
@@ -223,12 +224,10 @@ class LoopbackCluster:
         self.nodes.append((node, path))
         return node
 
-    def add_node(self, wrapper=()):
-        """Start a one-CPU node. It has joined once `wait_for_nodes` returns."""
-        sockets = self.folder / f"node{len(self.nodes)}"
-        return self._launch(
-            "-c", WORKER_NODE, self.address, str(free_ports(1)[0]), str(sockets), wrapper=wrapper
-        )
+    def add_node(self, cpus=1, gpus=0, wrapper=()):
+        """Start a node, whose GPUs need not exist. It has joined once `wait_for_nodes` returns."""
+        arguments = [self.address, free_ports(1)[0], self.folder / f"node{len(self.nodes)}", cpus, gpus]
+        return self._launch("-c", WORKER_NODE, *map(str, arguments), wrapper=wrapper)
 
     def wait_for_nodes(self):
         for node, log in self.nodes:

@@ -29,7 +29,7 @@ class _Worker:
         return pa.table({"made": [pickle.dumps(self._make(chunk)) for chunk in batch["chunk"].to_pylist()]})
 
     def _make(self, chunk: bytes) -> Made | str:
-        """An error that the user can act on travels as text, since Ray Data puts its own words in its place."""
+        """An error that the user can act on travels as text: Ray Data would put its own in its place."""
         try:
             return self.maker(pickle.loads(chunk))
         except (WorkError, OSError) as error:

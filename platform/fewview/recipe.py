@@ -174,7 +174,7 @@ class Recipe(Section):
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
     def updated(self, changes: Mapping[str, Any], folder: Path = Path(), origin: str = "") -> "Recipe":
-        """A validated copy with dotted or nested keys changed. Files that they name are relative to `folder`."""
+        """A validated copy with dotted or nested keys changed. Named files are relative to `folder`."""
         values = self.values()
         for name, value in flattened(changes):
             if name not in values:

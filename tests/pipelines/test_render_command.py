@@ -136,7 +136,8 @@ def test_a_broken_mesh_is_listed_and_tried_again(render, meshes, tmp_path, cli):
         failure["reason"] in result.stderr and failure["reason"] in cli("inspect", tmp_path / "store").stdout
     )
     write_box(meshes / NAMES[0], 1)
-    assert counts(result := render()) == [5, 1, 4] and result.exit_code == 0
+    result = render()
+    assert counts(result) == [5, 1, 4] and result.exit_code == 0
 
 
 def test_a_damaged_shard_is_named_and_can_be_made_again(render, tmp_path, cli):

@@ -60,11 +60,12 @@ def _pose_problem(camera: Camera) -> str | None:
 
 
 def _size_problem(camera: Camera) -> str | None:
-    if np.abs(camera.K[:2, 2] / (camera.width, camera.height) - 0.5).max() < 0.15:
+    # Another resolution moves the axis both ways; one of Wildtrack's cameras is far off in y alone.
+    if np.abs(camera.K[:2, 2] / (camera.width, camera.height) - 0.5).min() < 0.1:
         return None
     return (
-        f"K puts the optical axis at ({camera.K[0, 2]:.0f}, {camera.K[1, 2]:.0f}), far from the middle of its "
-        f"{camera.width}×{camera.height} images. Was it calibrated at another resolution?"
+        f"K puts the optical axis at ({camera.K[0, 2]:.0f}, {camera.K[1, 2]:.0f}), far from the middle of "
+        f"its {camera.width}×{camera.height} images. Was it calibrated at another resolution?"
     )
 
 

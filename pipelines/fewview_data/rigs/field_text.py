@@ -10,13 +10,14 @@ import numpy as np
 from fewview_render.errors import InputError
 
 MAX_PER_FRAME = 5_000  # matching is cubic in this
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # but not a spreadsheet's #N/A or #DIV/0!
 
 
 def read_positions(content: bytes, name: str) -> dict[int, np.ndarray]:
     """Each frame's positions, [n, 2]. Spaces, tabs, commas or semicolons part the values."""
     frames = defaultdict(list)
     for number, line in enumerate(content.decode("utf-8-sig", errors="replace").splitlines(), 1):
-        values = re.findall(r'[^\s,;"]+', line.partition("#")[0].lower())
+        values = re.findall(r'[^\s,;"]+', COMMENT.sub("", line).lower())
         if not values or values == ["frame", "x", "y"]:
             continue
         try:

@@ -44,6 +44,6 @@ class Ground:
         return ((positions >= self.origin) & (positions <= (self.x[1], self.y[1]))).all(axis=-1)
 
     def to_field_units(self, positions: np.ndarray) -> np.ndarray:
-        """Steps of 2.5 cm from the corner, along the source's own axes, as published truth files have them."""
+        """Steps of 2.5 cm from the corner, along the source's own axes, as in published truth files."""
         corner = (self.x[0], self.y[1]) if self.mirrored else self.origin
         return (positions - corner) * (1, -1 if self.mirrored else 1) / FIELD_UNIT_METRES

@@ -58,17 +58,19 @@ def _refuse_uncalibrated_folders(source: Source, names: list[str]) -> None:
 def _read_people(source: Source, path: str) -> dict[tuple[int, str], Person]:
     people = {}
     for line in read_table(source.read(path), source.describe(path), PEOPLE_COLUMNS):
-        frame, name = line.whole("frame"), line.text("person")
+        frame, name = line.whole("frame"), line.name("person")
         if (frame, name) in people:
             raise line.error(f"person {name!r} is in frame {frame} twice")
         people[frame, name] = Person(name, line.number("x"), line.number("y"))
+    if not people:
+        raise InputError(f"{source.describe(path)}: no rows. Remove it if the footage is only for predicting")
     return people
 
 
 def _add_boxes(source: Source, path: str, people: dict[tuple[int, str], Person], names: list[str]) -> None:
     cameras = {name.lower(): number for number, name in enumerate(names)}
     for line in read_table(source.read(path), source.describe(path), BOX_COLUMNS):
-        frame, name, camera = line.whole("frame"), line.text("person"), line.text("camera")
+        frame, name, camera = line.whole("frame"), line.name("person"), line.text("camera")
         if camera.lower() not in cameras:
             raise line.error(f"unknown camera {camera!r}; {RIG_FILE} has {', '.join(names)}")
         if (frame, name) not in people:

@@ -19,7 +19,7 @@ def resized(camera: Camera, height: int, width: int) -> Camera:
 
 
 def resize_matrix(old: tuple[int, int], new: tuple[int, int]) -> np.ndarray:
-    """Maps pixels between two (height, width) sizes. The image's edges stay, half a pixel from the centres."""
+    """Maps pixels between two (height, width) sizes. The edges stay, half a pixel from the centres."""
     y, x = np.divide(new, old)
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 

@@ -112,7 +112,7 @@ def _person(entry: dict, data_set: DataSet) -> Person:
 
 
 def _unmirrored(camera: Camera) -> Camera:
-    """Negating camera coordinates moves no pixel but brings the scene in front; negating y keeps R a rotation."""
+    """Negated camera coordinates move no pixel but bring the scene in front; −y keeps R a rotation."""
     rotation = -camera.rotation @ np.diag([1, -1, 1])
     return dataclasses.replace(camera, rotation=rotation, translation=-camera.translation)
 

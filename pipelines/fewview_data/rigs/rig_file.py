@@ -75,8 +75,8 @@ class _GroundSection(_Section):
             raise ValueError("x and y are each [min, max], at least one cell apart")
         if max(width, length) > MAX_SIDE_METRES or width * length / self.cell**2 > MAX_CELLS:
             raise ValueError(
-                f"{width:g} × {length:g} m in cells of {self.cell:g} m passes the limit of {MAX_SIDE_METRES} m "
-                f"a side or {MAX_CELLS:,} cells. Is it in metres?"
+                f"{width:g} × {length:g} m in cells of {self.cell:g} m passes the limit of "
+                f"{MAX_SIDE_METRES} m a side or {MAX_CELLS:,} cells. Is it in metres?"
             )
         return self
 

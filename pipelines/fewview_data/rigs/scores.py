@@ -38,7 +38,7 @@ class Counts(NamedTuple):
 
 
 def match(truth: np.ndarray, found: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    """Pair rows of `truth` [n, 2] and `found` [m, 2] nearer than `radius`: most pairs, then least distance."""
+    """Pair `truth` [n, 2] and `found` [m, 2] nearer than `radius`: most pairs, then least distance."""
     distance = np.linalg.norm(truth[:, None] - found[None], axis=-1)
     near = distance < radius
     forbidden = radius * (min(distance.shape) + 1)  # dearer than all allowed pairs together

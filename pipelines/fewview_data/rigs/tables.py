@@ -31,6 +31,11 @@ class Line:
             raise self.error(f"{column} is empty")
         return self.cells[column]
 
+    def name(self, column: str) -> str:
+        """A spreadsheet may write person 7 as 7.0 in one table and not in the other."""
+        found = WHOLE.fullmatch(self.text(column))
+        return found[1] if found else self.text(column)
+
     def whole(self, column: str) -> int:
         if not (found := WHOLE.fullmatch(self.text(column))):
             raise self.error(f"{column} is {self.cells[column][:40]!r}; write a whole number in plain digits")

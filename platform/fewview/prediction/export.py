@@ -85,11 +85,11 @@ def export_run(run: Run, folder: Location, options: Options) -> list[str]:
         "cameras": torch.zeros(2).long(),
     }
     written = {
-        "encoder.onnx": _graph(encoder, shown, "features", free_axes=1),
-        "head.onnx": _graph(HeadGraph(model.network), seen, "output", free_axes=2),
+        "encoder.onnx": onnx_graph(encoder, shown, "features", free_axes=1),
+        "head.onnx": onnx_graph(HeadGraph(model.network), seen, "output", free_axes=2),
     }
     if model.selector:
-        written["selector.onnx"] = _graph(SelectorGraph(model), seen, "values", free_axes=2)
+        written["selector.onnx"] = onnx_graph(SelectorGraph(model), seen, "values", free_axes=2)
     description = {
         "run": _identity(run),
         "network": kind,
@@ -118,7 +118,7 @@ def _is_export(folder: Location, run: Run) -> bool:
     return file.info().is_file and json.dumps(_identity(run)).encode() in file.read_bytes()
 
 
-def _graph(module: nn.Module, inputs: dict[str, Tensor], output: str, free_axes: int) -> bytes:
+def onnx_graph(module: nn.Module, inputs: dict[str, Tensor], output: str, free_axes: int) -> bytes:
     """The first `free_axes` axes of each input take any length, unless the network loops over them."""
     axes = dict.fromkeys(range(free_axes), torch.export.Dim.AUTO)
     quiet_before = logging.root.manager.disable
@@ -143,5 +143,5 @@ def _graph(module: nn.Module, inputs: dict[str, Tensor], output: str, free_axes:
     graph = program.model_proto
     if any(each.type.tensor_type.shape.dim[0].dim_value > 1 for each in graph.graph.input):
         # Code that takes `len` of the batch fixes its size. Then one sample is the size that serves.
-        return _graph(module, {name: values[:1] for name, values in inputs.items()}, output, free_axes)
+        return onnx_graph(module, {name: values[:1] for name, values in inputs.items()}, output, free_axes)
     return bytes(graph.SerializeToString())

@@ -15,9 +15,9 @@ ACCURACY = "Accuracy, %"
 PAPERS_THRESHOLDS = {"drop_below": 40, "whole_above": 100}
 METHODS = ("saliency", "entropy", "random")
 READING = (
-    "Every scheme uses one shared classifier, fine-tuned on views in all the forms that they send. Figures are "
-    "for one sample and all cameras, with {codec} images. Bytes are counted from the messages. Energy and "
-    "latency are modelled, not measured."
+    "Every scheme uses one shared classifier, fine-tuned on views in all the forms that they send. "
+    "Figures are for one sample and all cameras, with {codec} images. Bytes are counted from the messages. "
+    "Energy and latency are modelled, not measured."
 )
 
 

@@ -1,4 +1,4 @@
-"""Checking a training before anything is spent on it, and setting up its folder. Needs neither Ray nor torch."""
+"""Checking a training before it costs anything, and setting up its folder. Needs neither Ray nor torch."""
 
 import contextlib
 import hashlib
@@ -58,7 +58,7 @@ class Plan:
 
 
 def resolve_recipe(name: str, overrides: Mapping[str, Any], source: Where | None) -> Recipe:
-    """The recipe that a command means. With a source, stages that it has are left out unless they are named."""
+    """The recipe that a command means. With a source, the task stage is left out unless it is named."""
     recipe = load_recipe(name, overrides)
     if source is None:
         return recipe

@@ -140,7 +140,7 @@ class SelectorStage(SelectingStage):
 
 
 class JointStage(SelectingStage):
-    """Both together (the paper's Algorithm 1). The network runs on the views that are picked, and no others."""
+    """Both together (the paper's Algorithm 1). The network runs only on the views that are picked."""
 
     name = "joint"
 

@@ -22,7 +22,7 @@ class Camera:
         self._rng = np.random.default_rng()
 
     def see(self, frame: np.ndarray) -> bytes | None:
-        """The message for a new frame, uint8 grey or RGB. Under `selective` there is none until one is asked."""
+        """The message for a new frame, uint8 grey or RGB. Under `selective` there is none."""
         keys = self.keys
         self._view = view = whole_view(frame, keys.whole)
         if self.scheme == "selective":

@@ -59,7 +59,7 @@ def _first_cameras(validation: SchemeScorer, keys: TransmitKeys) -> list[int]:
 
 
 def _against_random(analysis: Analysis, keys: TransmitKeys) -> list[dict[str, Any]]:
-    """Whether importance earns its keep: a sample's most important small views against as many random ones."""
+    """A sample's most important small views against as many random ones."""
     scored, views = analysis.scored, analysis.scored.views
     logits, rng = views.received("small", keys).logits, np.random.default_rng(0)
 

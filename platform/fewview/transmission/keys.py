@@ -92,7 +92,7 @@ class TransmitKeys(Section):
     unsure: float | None = key(
         None,
         "evaluation",
-        "After `views` small views, it asks for a whole one below this confidence; null chooses on validation.",
+        "After `views` small views, it asks for a whole one below this; null chooses on validation.",
         ge=0,
         le=1,
     )

@@ -9,7 +9,7 @@ SIDE = 64
 LEVELS = 5
 CENTRES_AND_SURROUNDS = ((0, 2), (0, 3), (1, 3), (1, 4))
 GABOR_SIDE = 7
-FAINTEST = 0.02  # a map with less contrast than this is noise, and is not stretched to the full range
+FAINTEST = 0.02  # a map with less contrast than this is noise, and counts for nothing
 _NEIGHBOURS = np.ones((5, 5), np.uint8)
 
 
@@ -30,7 +30,8 @@ def _pyramid(plane: np.ndarray) -> list[np.ndarray]:
 
 
 def _stretched(plane: np.ndarray) -> np.ndarray:
-    return plane / max(float(plane.max()), FAINTEST)
+    highest = float(plane.max())
+    return plane / highest if highest >= FAINTEST else np.zeros_like(plane)
 
 
 def _promoted(plane: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The rules of each scheme. Cameras and the server apply them to one sample, and evaluation to a whole split."""
+"""Each scheme's rules. Cameras and the server apply them to one sample, and evaluation to a split."""
 
 from enum import IntEnum
 
@@ -44,6 +44,6 @@ def is_enhanced(scheme: str, importance: np.ndarray, keys: TransmitKeys) -> np.n
 
 
 def pooled(scheme: str, logits: np.ndarray, importance: np.ndarray, received: np.ndarray) -> np.ndarray:
-    """The weighted mean of [..., V, C] over the views received. The head is linear, so it is that of features."""
+    """The weighted mean of [..., V, C] over the views received. The head is linear: it pools features."""
     weights = received * (importance if scheme in WITH_IMPORTANCE else 1.0)
     return np.einsum("...v,...vc->...c", weights / weights.sum(axis=-1, keepdims=True), logits)

@@ -41,7 +41,7 @@ class Played:
 
 @dataclass(frozen=True)
 class Trace:
-    """Episodes of `selective` that never stopped. Stopping changes no earlier request, so they hold all others."""
+    """Episodes of `selective` that never stopped. One that stops is the beginning of one of these."""
 
     cameras: np.ndarray
     """[E, S], and STOP after the last."""

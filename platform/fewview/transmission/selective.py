@@ -1,4 +1,4 @@
-"""`selective`: the server asks for one small view at a time, then for whole ones, and stops when it is sure."""
+"""`selective`: the server asks for one small view at a time, then for whole ones, until it is sure."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Dialogue:
 
     @torch.no_grad()
     def belief(self, state: State) -> Tensor:
-        """[B, classes]. The mean's noise falls with the root of the number of views, and so trust rises by it."""
+        """[B, classes]. The noise of a mean falls with the root of the count, so logits are scaled by it."""
         logits = self.model.network.answer(state.features, state.cameras, state.mask)
         return (logits * state.mask.sum(dim=1, keepdim=True).sqrt()).softmax(dim=1)
 

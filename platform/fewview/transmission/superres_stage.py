@@ -25,7 +25,7 @@ DISCRIMINATOR_RATE = 0.1  # of the generator's
 
 
 class Perception:
-    """Compares early features of the pretrained backbone. Not a module, so that the stage does not save it."""
+    """Compares early features of the pretrained backbone. It is no module, so it is not saved."""
 
     def __init__(self, shop: Workshop) -> None:
         backbone = create_backbone(shop.recipe, pretrained=True).eval().requires_grad_(False)

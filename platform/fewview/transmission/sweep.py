@@ -72,9 +72,9 @@ class TransmissionPlanner(Planner):
         if not self.runs_here:
             return super().notes
         return [
-            "Nothing was trained. The winner is the setting of least modelled energy among those that lose at "
-            f"most transmit.tolerance={self.base.transmit.tolerance:g} points against `full` on validation, one "
-            "standard error included."
+            "Nothing was trained. The winner is the setting of least modelled energy among those that lose "
+            f"at most transmit.tolerance={self.base.transmit.tolerance:g} points against `full` on "
+            "validation, one standard error included."
         ]
 
     def _base_recipe(self) -> Recipe:

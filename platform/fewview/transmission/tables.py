@@ -37,8 +37,8 @@ def verdict(rows: Sequence[Row], tolerance: float, link: str) -> str:
     """Names the cheapest of the rows that is within the tolerance on validation."""
     best, full = cheapest(rows, tolerance), next(row for row in rows if row["policy"] == "full")
     return (
-        f"The cheapest setting that loses at most {tolerance:g} point{'s' * (tolerance != 1)} on validation is "
-        f"{_named(best)}: {best['score']:.1f}% against {full['score']:.1f}% with every view whole, for "
+        f"The cheapest setting that loses at most {tolerance:g} point{'s' * (tolerance != 1)} on validation "
+        f"is {_named(best)}: {best['score']:.1f}% against {full['score']:.1f}% with every view whole, for "
         f"{full['bytes'] / best['bytes']:.3g}× fewer bytes and {full['joules'] / best['joules']:.3g}× less "
         f"modelled energy on {LINK_NAMES[link]}."
     )
@@ -67,7 +67,8 @@ def sweep_verdict(sweep: "Sweep") -> str:
     said = verdict(rows, tolerance, swept_key(sweep, "link"))
     papers = cheapest([row for row in rows if row["policy"] != "selective"], tolerance)
     if papers is not cheapest(rows, tolerance):
-        said += f" Of the paper's schemes it is {_named(papers)}: {papers['score']:.1f}% for {papers['joules']:.3g} J."
+        said += f" Of the paper's schemes it is {_named(papers)}: "
+        said += f"{papers['score']:.1f}% for {papers['joules']:.3g} J."
     return said
 
 

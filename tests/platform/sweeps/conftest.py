@@ -1,6 +1,8 @@
 import textwrap
+from types import SimpleNamespace
 
 import pytest
+import torch
 
 from fewview.recipe import load_recipe
 from fewview.training.plan import plan_run
@@ -20,6 +22,7 @@ OWN_CODE = """
     import os, time
     from pathlib import Path
 
+    import ray
     import torch
 
     calls = 0
@@ -28,6 +31,10 @@ OWN_CODE = """
         global calls
         calls += 1
         signals = Path({signals!r})
+        if (signals / "gpus").exists():
+            held = ray.get_runtime_context().get_assigned_resources().items()
+            share = max((count for name, count in held if name.startswith("GPU")), default=0)
+            (signals / "gpus" / str(os.getpid())).write_text(f"{{share}} of {{ray.get_gpu_ids()}}")
         if (signals / "fail").exists() and step.views == 3:
             raise MemoryError
         while (signals / "hold").exists() and calls > 4:  # past the first checkpoint
@@ -58,6 +65,21 @@ def trained(shape_store, tmp_path_factory):
     out = tmp_path_factory.mktemp("trained") / "run"
     train_here(plan_run(load_recipe("classify", TINY), shape_store, out))
     return out
+
+
+@pytest.fixture
+def trials_run_here(monkeypatch, ray_cluster):
+    """This process's sweeps run their trials in it, one after the other, without Tune."""
+    deaf = SimpleNamespace(validated=lambda *_: None, shared_is_ready=lambda: None)
+
+    def run_trials(schedule, ledger, job, **_):
+        while trial := schedule.take(ledger):
+            schedule.finish(trial, job(trial)(deaf), ledger)
+
+    threads = torch.get_num_threads()
+    monkeypatch.setattr("fewview.sweeps.resources.run_trials", run_trials)
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 """What a sweep is made of, and what is refused before any trial. The trials here run without Tune."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from fewview.run import Run
@@ -10,16 +8,7 @@ from fewview.sweeps.folder import read_sweep
 from fewview.sweeps.running import run_sweep
 from fewview_render.errors import InputError
 
-DEAF = SimpleNamespace(validated=lambda *_: None, shared_is_ready=lambda: None)
-
-
-@pytest.fixture(autouse=True)
-def trials_run_here(monkeypatch, ray_cluster):
-    def run_trials(schedule, ledger, job, **_):
-        while trial := schedule.take(ledger):
-            schedule.finish(trial, job(trial)(DEAF), ledger)
-
-    monkeypatch.setattr("fewview.sweeps.resources.run_trials", run_trials)
+pytestmark = pytest.mark.usefixtures("trials_run_here")
 
 
 # The other shipped sweeps need a task of their own, and are run with it.

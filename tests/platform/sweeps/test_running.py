@@ -1,8 +1,8 @@
 """Sweeps on Ray Tune: on one machine, on S3, and as a job on nodes that fail."""
 
-import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pandas as pd
 import psutil
@@ -13,6 +13,7 @@ from fewview.recipe import load_recipe
 from fewview.run import Run
 from fewview.sweeps.folder import read_sweep
 from fewview.training.plan import plan_run
+from fewview_data.location import Location
 
 
 def write_sweep(folder, tiny, **more):
@@ -30,18 +31,21 @@ def write_sweep(folder, tiny, **more):
 
 def held(signals):
     """The live processes that wait in the reward."""
-    numbers = [int(path.name.removeprefix("held-")) for path in signals.glob("held-*")]
-    processes = [process for process in psutil.process_iter(["status"]) if process.pid in numbers]
-    return [process for process in processes if process.info["status"] != psutil.STATUS_ZOMBIE]
+    processes = []
+    for path in signals.glob("held-*"):
+        with suppress(psutil.Error):
+            process = psutil.Process(int(path.name.removeprefix("held-")))
+            processes += [process] * (process.status() != psutil.STATUS_ZOMBIE)
+    return processes
 
 
 def test_faults_on_a_cluster_leave_the_table_of_an_undisturbed_sweep(
-    cli, nodes, s3, shape_store, tiny, own_code, tmp_path, wait_until
+    cli, nodes, trials_run_here, shape_store, tiny, own_code, tmp_path, wait_until
 ):
     signals, sweep = tmp_path / "signals", write_sweep(own_code, tiny)
-    result = cli("sweep", sweep, "--data", shape_store, "--out", s3, "--json")
+    result = cli("sweep", sweep, "--data", shape_store, "--out", tmp_path / "calm", "--json")
     assert result.exit_code == 0, result.stderr
-    undisturbed = read_sweep(s3).results.trials.drop(columns="seconds")
+    undisturbed = read_sweep(tmp_path / "calm").results.trials.drop(columns="seconds")
     assert undisturbed["status"].tolist() == ["done"] * 4
 
     (signals / "hold").touch()
@@ -67,7 +71,7 @@ def test_faults_on_a_cluster_leave_the_table_of_an_undisturbed_sweep(
 
     (signals / "hold").unlink()
     (tmp_path / "elsewhere").rename(own_code)
-    result = nodes.run("submit", "--address", nodes.url, *command, cwd=tmp_path)
+    result = cli("sweep", sweep, "--data", shape_store, "--out", tmp_path / "out", "--json")
     assert result.exit_code == 0, result.stderr
     assert pd.read_parquet(result.json()["table"]).drop(columns="seconds").equals(undisturbed)
     assert len(list((tmp_path / "out" / "shared").iterdir())) == 2  # a task network for each seed
@@ -94,9 +98,8 @@ def test_a_failed_trial_is_a_row_and_the_winner_is_a_recipe(cli, shape_store, ti
     assert plan.recipe.stage_key("selector") == trial.recipe.stage_key("selector")
 
 
-@pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="two workers need two CPUs")
-def test_a_trial_of_two_workers_outlives_one_of_them(
-    cli, shape_store, trained, own_code, tmp_path, wait_until
+def test_a_trial_of_two_workers_on_s3_outlives_one_of_them(
+    cli, s3, shape_store, trained, own_code, tmp_path, wait_until
 ):
     signals = tmp_path / "signals"
     (signals / "hold").touch()
@@ -111,10 +114,10 @@ def test_a_trial_of_two_workers_outlives_one_of_them(
         killing = pool.submit(kill_a_worker)
         overrides = ["views=2", f"reward={own_code}/select.py:nearby", "resources={workers: 2, gpus: 0}"]
         result = cli(
-            "sweep", "views", "--data", shape_store, "--from", trained, "--out", tmp_path / "out", *overrides
+            "sweep", "views", "--data", shape_store, "--from", trained, "--out", s3, *overrides
         )
     killing.result()
 
     assert result.exit_code == 0, result.stderr
-    (folder,) = (tmp_path / "out" / "trials").iterdir()
+    (folder,) = (Location.of(s3) / "trials").children()
     assert [row["epoch"] for row in Run.open(folder).history("selector")] == [1, 2, 3]

@@ -1,0 +1,48 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+MARKUP = "<script>document.title='broken'</script> $x^2$"
+
+
+@pytest.fixture(scope="module")
+def page(cli, shape_run, tmp_path_factory):
+    run = shutil.copytree(shape_run.location.local, tmp_path_factory.mktemp("report") / "run")
+    evaluation = shape_run.evaluation()
+    evaluation["networks"]["joint"]["examples"][0]["caption"] = MARKUP
+    (run / "results.json").write_text(json.dumps(evaluation))
+    result = cli("report", run, "--out", run.parent / "page.html")
+    assert result.exit_code == 0, result.stderr
+    return run.parent / "page.html"
+
+
+def test_the_page_opens_with_the_answer_and_needs_nothing_else(page, shape_run):
+    text = page.read_text()
+    chosen = next(row for row in shape_run.results() if (row["network"], row["policy"]) == ("joint", "selector"))
+    assert f"{chosen['score']:.1f}% with 2 that the selector chooses" in text.partition("<table")[0]
+    assert {address[:1] for address in re.findall(r'href="([^"]*)', text)} == {"#"}
+    assert {address[:5] for address in re.findall(r'src="([^"]*)', text)} == {"data:"}
+    assert text.count('class="chosen"') == 2 * 2
+
+
+def test_a_browser_shows_markup_as_text(page, tmp_path):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("the system package chromium is not installed")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
+    flags += " disable-component-update dump-dom" + " no-sandbox" * (os.geteuid() == 0)
+    command = [chromium, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}"]
+    command += ["--host-resolver-rules=MAP * ~NOTFOUND", page.as_uri()]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+    assert "<title>fewview report</title>" in shown
+    assert "&lt;script&gt;document.title" in shown
+
+
+def test_only_an_earlier_report_is_replaced(cli, page, shape_run, tmp_path):
+    (tmp_path / "index.html").write_text("my home page")
+    assert cli("report", shape_run.location, "--out", tmp_path / "index.html").exit_code == 2
+    assert (tmp_path / "index.html").read_text() == "my home page"
+    assert "neither a run nor a sweep" in cli("report", tmp_path, "--out", page).stderr

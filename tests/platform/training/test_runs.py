@@ -1,0 +1,119 @@
+"""Whole runs through the plain loop."""
+
+import shutil
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from fewview.evaluation.evaluate import evaluate
+from fewview.recipe import STAGES
+from fewview.run import Run
+from fewview.tensor_files import load_tensors
+from fewview.training.pipeline import train_here
+from fewview.training.plan import plan_run, resolve_recipe
+from fewview_render.errors import InputError, WorkError
+
+OWN_CODE = """
+import torch
+
+def wants_camera_five(step):
+    return (step.camera == 5).float()
+
+class Table(torch.nn.Module):
+    def __init__(self, cameras, shape):
+        super().__init__()
+        self.values = torch.nn.Parameter(torch.zeros(cameras))
+
+    def forward(self, observations, cameras, mask):
+        return self.values.expand(len(cameras), -1)
+"""
+
+
+class Stopped(Exception):
+    pass
+
+
+def test_a_run_stopped_in_every_stage_ends_with_the_same_weights(quick_recipe, shape_store, shape_run, tmp_path):
+    plan, epochs = plan_run(quick_recipe(checkpoint_seconds=0), shape_store, tmp_path / "run"), []
+
+    def stop(stage, metrics):
+        epochs.append((stage, metrics["epoch"]))
+        if metrics["epoch"] == 1:
+            raise Stopped
+
+    for _ in STAGES:
+        with pytest.raises(Stopped):
+            train_here(plan, stop)
+    run = train_here(plan, stop)
+    assert epochs == [(stage, epoch) for stage in STAGES for epoch in (1, 2)]
+    for stage in STAGES:
+        torch.testing.assert_close(load_tensors(run.weights(stage)), load_tensors(shape_run.weights(stage)), rtol=0, atol=0)
+    assert run.results() == shape_run.results()
+
+
+def test_tensorboard_reads_the_metrics(shape_run):
+    events = EventAccumulator(str(shape_run.location / "tensorboard" / "joint")).Reload()
+    logged = [(event.step, event.value) for event in events.Scalars("joint/loss")]
+    assert logged == [(row["epoch"], pytest.approx(row["loss"])) for row in shape_run.history("joint")]
+
+
+def test_the_joint_stage_encodes_two_views_a_sample(shape_run):
+    assert shape_run.history("joint")[0]["images"] == 2 * 48  # 42 samples fill four batches of 12
+
+
+def test_what_would_be_lost_or_mixed_is_refused(quick_recipe, shape_store, shape_run, tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    for keys, out, source, said in [
+        ({"views": 3}, shape_run.location, None, "another recipe .views=2, not 3"),
+        ({}, tmp_path, None, "not empty and is not a run"),
+        ({"stages": ["selector"]}, tmp_path / "a", None, "--from"),
+        ({"stages": ["selector"], "backbone": "resnet34"}, tmp_path / "a", shape_run.location, "backbone"),
+        ({"cameras": [3, 12]}, tmp_path / "a", None, "cameras 0 to 11"),
+        ({"cameras": [3]}, tmp_path / "a", None, "only 1 cameras"),
+        ({"weights": "model.pth"}, tmp_path / "a", None, "safetensors"),
+        ({"reward": "margn"}, tmp_path / "a", None, "Did you mean 'margin'"),
+    ]:
+        with pytest.raises(InputError, match=said):
+            train_here(plan_run(quick_recipe(**keys), shape_store, out, source))
+    assert [file.name for file in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_own_code_trains_and_runs_again_only_when_named(shape_store, shape_run, tmp_path):
+    (tmp_path / "mine.py").write_text(OWN_CODE)
+    keys = {"selector": f"{tmp_path}/mine.py:Table", "reward": f"{tmp_path}/mine.py:wants_camera_five"}
+    keys |= {"stages": ["selector"], "epochs": 2, "augmented_copies": 1, "examples": 0}
+    recipe = resolve_recipe("classify", keys, shape_run.location)
+    run = train_here(plan_run(recipe, shape_store, tmp_path / "run", shape_run.location))
+    policy = run.evaluation()["networks"]["fixed"]["policy"]
+    assert [row[5] for row in policy] == [100] * 5 + [0] + [100] * 6
+
+    (tmp_path / "mine.py").unlink()
+    with pytest.raises(InputError, match=r"selector=RUN/code/selector/mine\.py:Table"):
+        evaluate(run.location)
+    again = evaluate(run.location, overrides={"selector": f"{run.location}/code/selector/mine.py:Table"})
+    scores = {(row["policy"], row["score"]) for row in again["results"]}
+    assert scores >= {(row["policy"], row["score"]) for row in run.results()}
+
+
+def test_refit_adds_the_validation_samples_and_keeps_its_choices(quick_recipe, shape_store, tmp_path):
+    recipe = quick_recipe("mvcnn", refit=True, epochs=1, batch=6, cameras=[0, 3], stages=["task"], examples=0)
+    run = train_here(plan_run(recipe, shape_store, tmp_path / "run"))
+    assert [run.history(name)[0]["images"] for name in ("task", "task-refit")] == [2 * 42, 2 * 48]
+    assert "validation" not in run.history("task-refit")[0]
+
+
+def test_a_loss_that_is_no_number_names_the_rate(quick_recipe, shape_store, tmp_path):
+    plan = plan_run(quick_recipe(lr=1e30, train_views=[1, 1]), shape_store, tmp_path / "run")
+    with pytest.raises(WorkError, match="Lower `lr`"):
+        train_here(plan)
+    assert plan.run.finished_stages() == ()
+
+
+def test_damaged_weights_are_named(shape_run, tmp_path):
+    run = Run.open(shutil.copytree(shape_run.location.local, tmp_path / "run"))
+    content = bytearray(run.weights("task").read_bytes())
+    content[len(content) // 2] ^= 1
+    run.weights("task").write_bytes(bytes(content))
+    with pytest.raises(InputError, match=r"task\.safetensors is damaged"):
+        evaluate(run.location)
