@@ -40,7 +40,9 @@ def main() -> None:
         frames = list(read_people(source, WILDTRACK).items())
         crowd = {frame: positions(people) for frame, people in frames[:: len(frames) // options.frames]}
         write_frames(options.work / "crowd", read_rig(source, WILDTRACK, [(1080, 1920)] * 7), crowd)
-        subprocess.run([sys.executable, "-m", "fewview", "prepare", options.work / "crowd", store], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "fewview", "prepare", options.work / "crowd", store], check=True
+        )
     for name in TARGETS_GB:
         subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)
 

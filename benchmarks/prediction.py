@@ -88,7 +88,9 @@ def peers(shop: Workshop, model: Model, rows: np.ndarray, views: int) -> dict[st
     return {
         "PyTorch float32, a sample at a time": loop(with_torch, 1),
         f"PyTorch float32, {PEER_SAMPLES} at a time": loop(with_torch, PEER_SAMPLES),
-        "ONNX Runtime": loop(lambda images, c: session.run(None, {"images": images, "cameras": c})[0], PEER_SAMPLES),
+        "ONNX Runtime": loop(
+            lambda images, c: session.run(None, {"images": images, "cameras": c})[0], PEER_SAMPLES
+        ),
         "OpenVINO": loop(lambda images, c: compiled([images, c])[0], PEER_SAMPLES),
         "OpenVINO, asynchronous streams": with_streams,
     }
@@ -108,7 +110,9 @@ def main() -> None:
     parser.add_argument("store")
     parser.add_argument("--recipe", default="classify")
     parser.add_argument("--views", type=int, default=2)
-    parser.add_argument("--images", type=int, default=120, help="about how many each contender gets in a round")
+    parser.add_argument(
+        "--images", type=int, default=120, help="about how many each contender gets in a round"
+    )
     parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--backend", action="append", choices=["torch", "openvino"])
     parser.add_argument("--precision", default="auto")
@@ -129,12 +133,18 @@ def main() -> None:
     for backend in backends:
         fast = for_prediction(model, shop.task, shop.device, backend)
         contenders[f"ours on {backend}"] = ours(shop, fast, few, rows(options.images, views), options.batch)
-        contenders[f"all views on {backend}"] = ours(shop, fast, every, rows(options.images, len(order)), options.batch)
-    others = peers(shop, model, rows(options.images // 2, views, PEER_SAMPLES), views) if options.peers else {}
+        contenders[f"all views on {backend}"] = ours(
+            shop, fast, every, rows(options.images, len(order)), options.batch
+        )
+    others = (
+        peers(shop, model, rows(options.images // 2, views, PEER_SAMPLES), views) if options.peers else {}
+    )
     found = rates(contenders | others, options.rounds)
 
     flops = Flops(shop, model)
-    counted = [sum(flops.mean(np.array([n]), each).values()) for n, each in ((len(order), every), (views, few))]
+    counted = [
+        sum(flops.mean(np.array([n]), each).values()) for n, each in ((len(order), every), (views, few))
+    ]
     print(f"{store.manifest.size}, {shop.device.dtype}, {torch.get_num_threads()} threads")
     for backend in backends:
         rate, whole = found[f"ours on {backend}"], found[f"all views on {backend}"]

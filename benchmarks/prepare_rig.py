@@ -7,7 +7,6 @@ The frames are repeated that often for the whole command, whose time includes st
 
 import argparse
 import io
-import itertools
 import shutil
 import sys
 import tempfile

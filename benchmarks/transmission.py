@@ -55,7 +55,9 @@ def time_sweep(run: Run, cold: bool) -> None:
             return run_measured(command)[0]
 
         evaluation = seconds("evaluate", run.location)
-        sweep = seconds("sweep", "transmission", "--data", run.record.data, "--from", run.location, *HUNDRED_POINTS)
+        sweep = seconds(
+            "sweep", "transmission", "--data", run.record.data, "--from", run.location, *HUNDRED_POINTS
+        )
     print(f"100-point sweep: {sweep:.1f} s against {evaluation:.1f} s, {sweep / evaluation:.2f}x (target 3x)")
 
 

@@ -46,7 +46,7 @@ class Recipe(Section):
     weights: str | None = key(None, "task", "A .safetensors file to use in place of the download.")
     seed: int = key(0, "task", "Decides every random choice.", ge=0, lt=2**31)
     cameras: tuple[NonNegativeInt, ...] | None = key(None, "task", "Use only these cameras.", min_length=1)
-    epochs: int = key(12, "task", "Passes over the training split in each stage.", ge=1)
+    epochs: int = key(10, "task", "Passes over the training split in each stage.", ge=1)
     batch: int = key(16, "task", "Samples in a step, over all workers together.", ge=1)
     train_views: tuple[PositiveInt, PositiveInt] | None = key(
         (1, 4), "task", "The least and most random views of a sample in the task stage; null for all."

@@ -6,8 +6,8 @@ from typing import Any
 from fewview_render.errors import WorkError
 
 _NEEDS = {
-    "open3d": ("Point clouds need Open3D", "points", "libegl1 libgl1 libusb-1.0-0"),
-    "pyrender": ("The pyrender back end needs pyrender on EGL", "textures", "libegl1 libgl1 libgl1-mesa-dri"),
+    "open3d": ("Point clouds need Open3D", "libegl1 libgl1 libusb-1.0-0"),
+    "pyrender": ("The pyrender back end needs pyrender on EGL", "libegl1 libgl1 libgl1-mesa-dri"),
 }
 
 
@@ -19,8 +19,8 @@ def import_optional(library: str) -> Any:
 
 
 def missing(library: str, cause: Exception) -> WorkError:
-    need, extra, packages = _NEEDS[library]
+    need, packages = _NEEDS[library]
     return WorkError(
         f"{need}, which did not start ({' '.join(str(cause).split()):.200}). "
-        f"Run `pip install 'fewview[{extra}]'` and install the system packages {packages}."
+        f"Run `pip install {library}` and install the system packages {packages}."
     )

@@ -22,7 +22,9 @@ def page(cli, shape_run, tmp_path_factory):
 
 def test_the_page_opens_with_the_answer_and_needs_nothing_else(page, shape_run):
     text = page.read_text()
-    chosen = next(row for row in shape_run.results() if (row["network"], row["policy"]) == ("joint", "selector"))
+    chosen = next(
+        row for row in shape_run.results() if (row["network"], row["policy"]) == ("joint", "selector")
+    )
     assert f"{chosen['score']:.1f}% with 2 that the selector chooses" in text.partition("<table")[0]
     assert {address[:1] for address in re.findall(r'href="([^"]*)', text)} == {"#"}
     assert {address[:5] for address in re.findall(r'src="([^"]*)', text)} == {"data:"}

@@ -25,9 +25,7 @@ def for_prediction(model: Model, task: Task, device: Device, backend: str = "aut
         raise InputError(f"There is no back end {backend!r}. {suggestion(backend, BACKENDS)}")
     possible = device.where.type == "cpu" and find_spec("openvino") is not None
     if backend == "openvino" and not possible:
-        raise InputError(
-            "The openvino back end needs a machine without a GPU, and `pip install 'fewview[openvino]'`"
-        )
+        raise InputError("The openvino back end needs a machine without a GPU, and `pip install openvino`")
     if possible and backend != "torch":
         network = for_inference(model.network, torch.float32)
         image = task.inputs.view(np.zeros(task.manifest.size, np.uint8), 0)["images"]

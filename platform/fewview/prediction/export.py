@@ -63,7 +63,7 @@ class HeadGraph(nn.Module):
 def export_run(run: Run, folder: Location, options: Options) -> list[str]:
     """Write the files, and give their names."""
     if not all(map(find_spec, ("onnx", "onnxscript"))):
-        raise InputError("Exporting a run needs ONNX: run `pip install 'fewview[onnx]'`")
+        raise InputError("Exporting a run needs ONNX: run `pip install onnx onnxscript`")
     if not folder.is_vacant() and not (folder.is_dir() and _is_export(folder, run)):
         raise InputError(f"{folder} already holds other files; export to a new or empty folder")
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # in case the exporter loads ONNX Runtime

@@ -37,7 +37,9 @@ def test_projection_agrees_with_opencv_on_the_files_own_numbers(shared_data, ter
 
 
 def test_points_behind_the_camera_or_past_the_fold_of_its_lens_are_masked():
-    camera = Camera("lens", 100, 100, [[100, 0, 50], [0, 100, 50], [0, 0, 1]], np.eye(3), [0, 0, 0], [-0.25, 0, 0, 0])
+    camera = Camera(
+        "lens", 100, 100, [[100, 0, 50], [0, 100, 50], [0, 0, 1]], np.eye(3), [0, 0, 0], [-0.25, 0, 0, 0]
+    )
     # r (1 − r² / 4) is back at the middle of the image for r = 2.
     points = np.array([[0.1, 0, 1], [2, 0, 1], [0.1, 0, -1]])
     assert in_frame(camera, camera.project(points)).all()
@@ -70,7 +72,9 @@ def test_wildtracks_people_stand_in_their_boxes(shared_data):
     assert find_problems(rig, everyone(frames)) == []
 
     truth = np.loadtxt(shared_data("calibrated") / "moda" / "gt-demo.txt")
-    np.testing.assert_allclose(rig.ground.to_field_units(positions(everyone(frames))), truth[:, 1:], atol=1e-6)
+    np.testing.assert_allclose(
+        rig.ground.to_field_units(positions(everyone(frames))), truth[:, 1:], atol=1e-6
+    )
 
 
 def test_multiviewx_becomes_a_right_handed_world_with_heads_above_feet(shared_data):
@@ -98,5 +102,7 @@ def test_a_calibration_for_another_resolution_is_named(terrace):
 def test_a_slip_in_the_labels_is_named(terrace, slip, hint):
     people = everyone(terrace.people)
     assert find_problems(terrace.rig, people) == []
-    slipped = [dataclasses.replace(each, **dict(zip("xy", slip(each.x, each.y), strict=True))) for each in people]
+    slipped = [
+        dataclasses.replace(each, **dict(zip("xy", slip(each.x, each.y), strict=True))) for each in people
+    ]
     assert sum(hint in problem for problem in find_problems(terrace.rig, slipped)) == 4

@@ -32,7 +32,11 @@ def test_a_frame_without_detections_counts_as_misses(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("detections", "options", "message"),
-    [("", (), "give --frames"), ("7 0 0", (), "nobody in frames 7 to 7"), ("1 0 0", ("--radius", 0), "--radius")],
+    [
+        ("", (), "give --frames"),
+        ("7 0 0", (), "nobody in frames 7 to 7"),
+        ("1 0 0", ("--radius", 0), "--radius"),
+    ],
 )
 def test_what_cannot_be_scored_is_refused(cli, tmp_path, detections, options, message):
     result = score(cli, tmp_path, "1 0 0\n", detections, *options)
@@ -66,7 +70,9 @@ def test_position_files_are_read_as_tools_write_them(text):
     assert format_positions(frames) == "5 1.50 2.00\n"
 
 
-@pytest.mark.parametrize("line", ["5 1,5 2", "5 1", "5.5 1 2", "5 nan 2", "5 1 2 0.9", "#DIV/0!,1,2", "#N/A 1 2"])
+@pytest.mark.parametrize(
+    "line", ["5 1,5 2", "5 1", "5.5 1 2", "5 nan 2", "5 1 2 0.9", "#DIV/0!,1,2", "#N/A 1 2"]
+)
 def test_a_bad_position_is_refused_with_its_line(line):
     with pytest.raises(InputError, match="file, line 2"):
         read_positions(f"4 0 0\n{line}\n".encode(), "file")

@@ -137,13 +137,17 @@ def test_deformable_attention_reads_where_its_offsets_point():
     maps = torch.rand(1, 2, 4, 5, 2, generator=torch.Generator().manual_seed(0))
     read = attention(maps, maps, torch.tensor([[2, 0]]), torch.tensor([[True, True]]))
     for view in range(2):
-        torch.testing.assert_close(read[0, view, :-1, :-1], (maps[0, 0, :-1, 1:] + 3 * maps[0, 1, 1:, :-1]) / 4)
+        torch.testing.assert_close(
+            read[0, view, :-1, :-1], (maps[0, 0, :-1, 1:] + 3 * maps[0, 1, 1:, :-1]) / 4
+        )
 
 
 def test_max_fov_takes_the_camera_that_adds_most_not_the_one_that_sees_most():
     spans = [(0, 6), (1, 7), (8, 10)]
     cameras = [
-        Camera.looking_at("", 10 * (high - low), 10, 10, ((low + high) / 2, 0.5, 1), ((low + high) / 2, 0.5, 0))
+        Camera.looking_at(
+            "", 10 * (high - low), 10, 10, ((low + high) / 2, 0.5, 1), ((low + high) / 2, 0.5, 0)
+        )
         for low, high in spans
     ]
     available = torch.tensor([[True, True, True], [True, True, False], [True, False, False]])
@@ -156,7 +160,9 @@ def test_hits_misses_and_false_alarms_are_drawn():
     task = detection()
     output = output_with(task, {(4, 3): 0.9, (5, 1.5): 0.9, (9, 1): 0.9})
     images = [np.zeros(MANIFEST.size, np.uint8), None, None, None, None]
-    drawing = task.draw(Example(images, [0], output[0], task.decode(output, 0.5)[0], people((4, 3), (5, 4.5))))
+    drawing = task.draw(
+        Example(images, [0], output[0], task.decode(output, 0.5)[0], people((4, 3), (5, 4.5)))
+    )
     assert drawing.caption == "hits (white): 1, misses (orange): 1, false alarms (pink): 2"
     assert drawing.views[1:] == [None] * 4
     for picture in (drawing.views[0], *drawing.panels.values()):

@@ -33,7 +33,9 @@ def exported_and_predicted(cli, run, store, folder, views):
 
 
 def test_a_classifier(cli, studied_run, shape_store, tmp_path):
-    for found, row in exported_and_predicted(cli, studied_run.location, Store.open(shape_store), tmp_path, "auto"):
+    for found, row in exported_and_predicted(
+        cli, studied_run.location, Store.open(shape_store), tmp_path, "auto"
+    ):
         assert (found["cameras"], found["label"]) == (row["cameras"], row["label"])
         assert found["confidence"] == pytest.approx(row["confidence"], abs=1e-3)
     refused = cli("export", studied_run.location, tmp_path)

@@ -35,14 +35,22 @@ def capture_of(store, row):
 
 
 def assert_same(rows, others, tolerance=1e-4):
-    assert [(row["cameras"], row["label"]) for row in rows] == [(row["cameras"], row["label"]) for row in others]
+    assert [(row["cameras"], row["label"]) for row in rows] == [
+        (row["cameras"], row["label"]) for row in others
+    ]
     confidences = ([row["confidence"] for row in each] for each in (rows, others))
     np.testing.assert_allclose(*confidences, atol=tolerance)
 
 
 @pytest.mark.parametrize(
     ("policy", "views", "batch"),
-    [("selector", None, 1), ("selector", 2, 7), ("selector", 2, None), ("adaptive", "auto", 5), ("all", "all", 16)],
+    [
+        ("selector", None, 1),
+        ("selector", 2, 7),
+        ("selector", 2, None),
+        ("adaptive", "auto", 5),
+        ("all", "all", 16),
+    ],
 )
 def test_predictions_are_those_that_were_evaluated(studied_run, store, policy, views, batch):
     first = studied_run.evaluation()["networks"]["joint"]["first_cameras"][0] if batch != 7 else 5
@@ -64,10 +72,14 @@ def test_only_chosen_views_are_captured_and_steps_share_batches(studied_run, sto
     predictor.engine.encode = lambda views, cameras: batches.append(cameras) or encode(views, cameras)
 
     def sample(row):
-        return Sample(str(row), lambda camera: captured.append((row, camera)) or capture_of(store, row)(camera))
+        return Sample(
+            str(row), lambda camera: captured.append((row, camera)) or capture_of(store, row)(camera)
+        )
 
     rows = list(predictor.engine.run(map(sample, range(21))))
-    assert Counter(captured) == Counter((int(row["sample"]), camera) for row in rows for camera in row["cameras"])
+    assert Counter(captured) == Counter(
+        (int(row["sample"]), camera) for row in rows for camera in row["cameras"]
+    )
     assert sum(map(len, batches)) == 42 and len(batches) <= 12
     assert any(0 in cameras and set(cameras) != {0} for cameras in batches)
 
@@ -125,7 +137,9 @@ def test_the_command_answers_what_it_can_and_names_the_rest(cli, studied_run, tm
     write_shapes(tmp_path, train=1, test=0)
     count = len(list(tmp_path.rglob("*.*")))
     (tmp_path / "broken.off").write_text("OFF\n3 1 0\n0 0")
-    result = cli("predict", studied_run.location, tmp_path, "--cameras", "1,4,7", "--first", 4, "--json", *TORCH)
+    result = cli(
+        "predict", studied_run.location, tmp_path, "--cameras", "1,4,7", "--first", 4, "--json", *TORCH
+    )
     found = result.json()
     assert result.exit_code == 1 and [each["sample"] for each in found["failed"]] == ["broken.off"]
     assert len(found["predictions"]) == count and found["seconds"] > 0
@@ -157,7 +171,9 @@ def test_a_store_of_other_cameras_or_classes_is_refused(cli, shape_run, shape_st
         "other cameras": {"cameras": manifest.cameras[::-1]},
         "unicorn": {"classes": [*manifest.classes, "unicorn"]},
     }.items():
-        (tmp_path / "other" / "manifest.json").write_text(manifest.model_copy(update=change).model_dump_json())
+        (tmp_path / "other" / "manifest.json").write_text(
+            manifest.model_copy(update=change).model_dump_json()
+        )
         for command in (["predict", *TORCH, shape_run.location], ["evaluate", shape_run.location, "--data"]):
             result = cli(*command, tmp_path / "other")
             assert result.exit_code == 2 and cause in result.stderr
@@ -173,7 +189,9 @@ def test_detections_are_those_that_were_evaluated_from_a_store_or_from_folders(h
     np.testing.assert_allclose(found, written, atol=0.51)
     assert predictor.predict(hall / "rig")[-2]["cameras"] == rows[0]["cameras"]
 
-    shutil.copytree(hall / "rig", tmp_path / "rig", ignore=shutil.ignore_patterns("*.yaml", "*.csv", "[0-7].jpg"))
+    shutil.copytree(
+        hall / "rig", tmp_path / "rig", ignore=shutil.ignore_patterns("*.yaml", "*.csv", "[0-7].jpg")
+    )
     first = predictor.task.manifest.camera_names[rows[0]["cameras"][0]]
     (tmp_path / "rig" / first / "8.jpg").write_bytes(b"cut off")
     damaged, whole = predictor.predict(tmp_path / "rig")
@@ -185,7 +203,17 @@ def test_detections_are_those_that_were_evaluated_from_a_store_or_from_folders(h
 
 
 def test_a_cluster_gives_the_same_rows(cli, ray_cluster, studied_run, predictor, store):
-    arguments = ["predict", studied_run.location, store.location, "--views", 3, "--split", "test", "--json", *TORCH]
+    arguments = [
+        "predict",
+        studied_run.location,
+        store.location,
+        "--views",
+        3,
+        "--split",
+        "test",
+        "--json",
+        *TORCH,
+    ]
     rows = cli(*arguments, "--address", ray_cluster).json()["predictions"]
     expected = predictor.predict(store.location, split="test")
     assert [row["sample"] for row in rows] == [row["sample"] for row in expected]

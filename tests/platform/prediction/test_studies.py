@@ -32,7 +32,9 @@ def test_stopping_is_the_cheapest_that_holds_and_no_lone_peak():
 
     rising = np.where(np.array(CONFIDENCES) >= 0.8, 90.0, 85.0)
     lucky = np.where(np.array(CONFIDENCES) == 0.1, 95, rising)
-    assert cheapest({2: curve(2, rising - 1), 3: curve(3, lucky), 4: curve(4, rising)}, 89.5) == Stopping(0.8, 3)
+    assert cheapest({2: curve(2, rising - 1), 3: curve(3, lucky), 4: curve(4, rising)}, 89.5) == Stopping(
+        0.8, 3
+    )
     assert cheapest({2: curve(2, rising - 1), 3: curve(3, rising)}, 99) == Stopping(0.8, 3)
 
 
@@ -76,7 +78,10 @@ def test_flops_equal_a_count_by_hand(studied_run):
 def test_a_ray_weakens_with_each_cell_that_it_crosses():
     cameras = [Camera.looking_at("", 8, 8, 8, (x, 0.5, 0.5), (2, 0.5, 0.5)) for x in (-9, 9)]
     volume = Volume(np.zeros(3), np.array([4, 1, 1]), 1, cameras)
-    opacity, cells = np.float32([0.5, 0.5, 0.5, 1]).reshape(4, 1, 1), np.array([[0, 0, 0], [1, 0, 0], [2, 0, 0]])
+    opacity, cells = (
+        np.float32([0.5, 0.5, 0.5, 1]).reshape(4, 1, 1),
+        np.array([[0, 0, 0], [1, 0, 0], [2, 0, 0]]),
+    )
     assert volume.expected(opacity, cells, volume.project(cells)[2], start=1).tolist() == [1 + 0.5 + 0.25, 0]
 
 
@@ -121,7 +126,10 @@ def test_simulated_depth_equals_small_steps_along_each_ray(height):
     points = camera.position + rays[:, None] * steps[:, None]
     near = np.linalg.norm(points[..., None, :2] - people, axis=-1).min(axis=-1) < 0.25
     solid = (points[..., 2] < 0) | (near & (points[..., 2] < 1.75))
-    expected, found = np.where(solid.any(axis=1), steps[solid.argmax(axis=1)], 8), cylinder_depth(camera, people)
+    expected, found = (
+        np.where(solid.any(axis=1), steps[solid.argmax(axis=1)], 8),
+        cylinder_depth(camera, people),
+    )
     assert (np.abs(np.where(found > 0, found, 8).clip(max=8).ravel() - expected) < 0.011).mean() > 0.995
 
 
@@ -130,7 +138,9 @@ def test_baselines_are_tested_against_the_selector_in_both_tasks(cli, studied_ru
     write_shapes(tmp_path / "meshes", train=0, test=1)
     assert cli("render", tmp_path / "meshes", tmp_path / "store", "--size", 32, "--depth").exit_code == 0
     keys = {"studies": ["next_best"], "cameras": [0, 1, 3, 6]}
-    objects = rows_of(evaluate(studied_run.location, tmp_path / "store", overrides=keys, out=tmp_path / "out"))
+    objects = rows_of(
+        evaluate(studied_run.location, tmp_path / "store", overrides=keys, out=tmp_path / "out")
+    )
     people = rows_of(Run.open(hall / "run").evaluation(), "fixed")
     for rows in (objects, people):
         for policy in ("see", "voxel"):

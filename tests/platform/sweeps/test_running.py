@@ -6,7 +6,6 @@ from contextlib import suppress
 
 import pandas as pd
 import psutil
-import pytest
 import yaml
 
 from fewview.recipe import load_recipe
@@ -113,9 +112,7 @@ def test_a_trial_of_two_workers_on_s3_outlives_one_of_them(
     with ThreadPoolExecutor() as pool:
         killing = pool.submit(kill_a_worker)
         overrides = ["views=2", f"reward={own_code}/select.py:nearby", "resources={workers: 2, gpus: 0}"]
-        result = cli(
-            "sweep", "views", "--data", shape_store, "--from", trained, "--out", s3, *overrides
-        )
+        result = cli("sweep", "views", "--data", shape_store, "--from", trained, "--out", s3, *overrides)
     killing.result()
 
     assert result.exit_code == 0, result.stderr

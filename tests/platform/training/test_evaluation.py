@@ -30,7 +30,9 @@ def plain_correct(run, store, split):
     backbone = timm.create_model(run.recipe.backbone, num_classes=0).eval()
     backbone.load_state_dict(under("backbone", weights))
     rows, count = store.split(split), store.manifest.camera_count
-    images = np.stack([store.images([row] * count, range(count)) for row in rows]).reshape(-1, 1, 32, 32) / 255
+    images = (
+        np.stack([store.images([row] * count, range(count)) for row in rows]).reshape(-1, 1, 32, 32) / 255
+    )
     mean, deviation = (np.reshape(backbone.pretrained_cfg[key], (3, 1, 1)) for key in ("mean", "std"))
     with torch.no_grad():
         features = backbone(torch.tensor((images - mean) / deviation).float()).reshape(len(rows), count, -1)
@@ -45,7 +47,11 @@ def plain_correct(run, store, split):
 
 def scores(run, out, **keys):
     keys |= {"cameras": CAMERAS, "views": 3, "precision": "float32", "examples": 0}
-    return {row["policy"]: row for row in evaluate(run.location, overrides=keys, out=out)["results"] if row["network"] == "fixed"}
+    return {
+        row["policy"]: row
+        for row in evaluate(run.location, overrides=keys, out=out)["results"]
+        if row["network"] == "fixed"
+    }
 
 
 def test_every_policy_equals_a_plain_search(shape_run, shape_store, tmp_path):
@@ -53,14 +59,18 @@ def test_every_policy_equals_a_plain_search(shape_run, shape_store, tmp_path):
     test, validation = (plain_correct(shape_run, store, split) for split in ("test", "validation"))
     sets = [[each for each in itertools.combinations(CAMERAS, 3) if first in each] for first in CAMERAS]
     table = np.array([[test(each) for each in of_first] for of_first in sets])
-    chosen = pd.read_parquet(tmp_path / "choices.parquet").query("network == 'fixed' and policy == 'selector'")
+    chosen = pd.read_parquet(tmp_path / "choices.parquet").query(
+        "network == 'fixed' and policy == 'selector'"
+    )
     places = {store.names[row]: place for place, row in enumerate(store.split("test"))}
     expected = {
         "all": test(CAMERAS).mean(),
         "random": table.mean(),
         "dataset_oracle": table.mean(axis=2).max(axis=1).mean(),
         "instance_oracle": table.max(axis=1).mean(),
-        "validation_best": np.mean([test(max(of_first, key=lambda each: validation(each).sum())) for of_first in sets]),
+        "validation_best": np.mean(
+            [test(max(of_first, key=lambda each: validation(each).sum())) for of_first in sets]
+        ),
         "selector": np.mean([test(row.cameras)[places[row.sample]] for row in chosen.itertuples()]),
     }
     assert {policy: found[policy]["score"] for policy in expected} == pytest.approx(expected)
@@ -91,7 +101,10 @@ def test_missing_views_are_never_taken_and_never_scored(cli, quick_recipe, gappy
     assert cli("prepare", gappy_photos, tmp_path / "store", *["--unordered"] * (not ordered)).exit_code == 0
     keys = {"stages": ["task", "selector"], "epochs": 1, "precision": "float32", "augmented_copies": 0}
     recipe = quick_recipe(**keys, studies=["adaptive", "cameras", "next_best"])
-    run, store = train_here(plan_run(recipe, tmp_path / "store", tmp_path / "run")), Store.open(tmp_path / "store")
+    run, store = (
+        train_here(plan_run(recipe, tmp_path / "store", tmp_path / "run")),
+        Store.open(tmp_path / "store"),
+    )
     found, correct = {row["policy"]: row for row in run.results()}, plain_correct(run, store, "test")
     held = [np.flatnonzero(store.available[row]).tolist() for row in store.split("test")]
     assert set(map(len, held)) == {1, 2, 3, 4}
@@ -136,7 +149,9 @@ def test_paired_interval_agrees_with_students(shape_run, shape_store):
     assert (found.low, found.high) == pytest.approx(interval, abs=0.06)
 
 
-def test_the_cache_keeps_its_budget_and_gives_the_same_features(shape_run, shape_store, tmp_path, monkeypatch):
+def test_the_cache_keeps_its_budget_and_gives_the_same_features(
+    shape_run, shape_store, tmp_path, monkeypatch
+):
     monkeypatch.setenv("FEWVIEW_CACHE", str(tmp_path))
     recipe = shape_run.recipe.updated({"precision": "float32", "cameras": [1, 4]})
     shop = Workshop(recipe, shape_run.record.manifest, Store.open(shape_store))
@@ -144,7 +159,9 @@ def test_the_cache_keeps_its_budget_and_gives_the_same_features(shape_run, shape
     rows, cameras = torch.tensor([65, 3, 65, 40]), torch.tensor([1, 4, 1, 4])
     for key in ("one", "other"):  # 66 rows are two blocks, and there is room for one
         cache = FeatureCache(encoder, np.arange(66), key, gigabytes=0.002)
-        torch.testing.assert_close(cache.features(rows, cameras), encoder.features(rows, cameras), atol=1e-3, rtol=0)
+        torch.testing.assert_close(
+            cache.features(rows, cameras), encoder.features(rows, cameras), atol=1e-3, rtol=0
+        )
         assert [file.name.partition("-")[0] for file in tmp_path.rglob("*.npy")] == [key]
 
 
@@ -155,5 +172,7 @@ def test_folding_changes_neither_output_nor_gradients(name):
     backbone(images)  # moves the batch statistics off 0 and 1
     outputs = [network(images) for network in (backbone.eval(), folded(backbone))]
     torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-4)
-    gradients = [torch.autograd.grad(output.square().sum(), list(backbone.parameters())) for output in outputs]
+    gradients = [
+        torch.autograd.grad(output.square().sum(), list(backbone.parameters())) for output in outputs
+    ]
     torch.testing.assert_close(*gradients, atol=1e-2, rtol=1e-3)

@@ -34,7 +34,9 @@ class Stopped(Exception):
     pass
 
 
-def test_a_run_stopped_in_every_stage_ends_with_the_same_weights(quick_recipe, shape_store, shape_run, tmp_path):
+def test_a_run_stopped_in_every_stage_ends_with_the_same_weights(
+    quick_recipe, shape_store, shape_run, tmp_path
+):
     plan, epochs = plan_run(quick_recipe(checkpoint_seconds=0), shape_store, tmp_path / "run"), []
 
     def stop(stage, metrics):
@@ -48,7 +50,9 @@ def test_a_run_stopped_in_every_stage_ends_with_the_same_weights(quick_recipe, s
     run = train_here(plan, stop)
     assert epochs == [(stage, epoch) for stage in STAGES for epoch in (1, 2)]
     for stage in STAGES:
-        torch.testing.assert_close(load_tensors(run.weights(stage)), load_tensors(shape_run.weights(stage)), rtol=0, atol=0)
+        torch.testing.assert_close(
+            load_tensors(run.weights(stage)), load_tensors(shape_run.weights(stage)), rtol=0, atol=0
+        )
     assert run.results() == shape_run.results()
 
 

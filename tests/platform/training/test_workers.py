@@ -33,7 +33,9 @@ def test_two_halves_of_a_batch_give_its_gradients(name, quick_recipe, shape_stor
 
 
 def test_two_workers_train_and_score_as_one(cli, quick_recipe, shape_store, tmp_path):
-    result = cli("train", "classify", "--data", shape_store, "--out", tmp_path / "two", "--workers", 2, "--json", *KEYS)
+    result = cli(
+        "train", "classify", "--data", shape_store, "--out", tmp_path / "two", "--workers", 2, "--json", *KEYS
+    )
     assert result.exit_code == 0, result.stderr
     assert (result.json()["metric"], result.json()["samples"]) == ("accuracy", 18)
     assert "Training joint" in result.stderr
@@ -42,12 +44,18 @@ def test_two_workers_train_and_score_as_one(cli, quick_recipe, shape_store, tmp_
 
     for stage in STAGES:
         assert two.history(stage)[0]["loss"] == pytest.approx(one.history(stage)[0]["loss"], rel=1e-3)
-    torch.testing.assert_close(load_tensors(two.weights("task")), load_tensors(one.weights("task")), atol=2e-5, rtol=0)
+    torch.testing.assert_close(
+        load_tensors(two.weights("task")), load_tensors(one.weights("task")), atol=2e-5, rtol=0
+    )
     choices = pd.read_parquet(tmp_path / "two" / "choices.parquet")
-    assert choices.query("network == 'joint' and policy == 'all'")["sample"].value_counts().tolist() == [1] * 18
+    assert (
+        choices.query("network == 'joint' and policy == 'all'")["sample"].value_counts().tolist() == [1] * 18
+    )
     assert np.all(choices.query("policy == 'selector'").groupby(["network", "sample"]).size() == 4)
 
 
 def test_a_batch_that_workers_cannot_share_is_refused(cli, shape_store, tmp_path):
-    result = cli("train", "classify", "--data", shape_store, "--out", tmp_path / "run", "--workers", 2, "batch=7")
+    result = cli(
+        "train", "classify", "--data", shape_store, "--out", tmp_path / "run", "--workers", 2, "batch=7"
+    )
     assert (result.exit_code, result.stderr) == (2, "fewview: batch=7 cannot be shared evenly by 2 workers\n")

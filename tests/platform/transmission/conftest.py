@@ -14,7 +14,9 @@ SMALL_RUN = [
 def transmit_run(cli, shape_store, tmp_path_factory):
     """A run of `transmit` with all three losses, by two workers on Ray Train. Read-only."""
     out = tmp_path_factory.mktemp("transmit") / "run"
-    result = cli("train", "transmit", "--data", shape_store, "--out", out, "--workers", 2, "--json", *SMALL_RUN)
+    result = cli(
+        "train", "transmit", "--data", shape_store, "--out", out, "--workers", 2, "--json", *SMALL_RUN
+    )
     assert result.exit_code == 0, result.stderr
     assert result.json()["results"] == Run.open(out).results()
     return Run.open(out)

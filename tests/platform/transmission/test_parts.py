@@ -80,7 +80,9 @@ def test_saliency_finds_the_odd_one_out():
         assert maps[name][16, 48] > 0.8
         assert maps["intensity" if name == "colour" else "colour"].max() < 0.01
         assert math.dist(np.unravel_index(saliency_map(view).argmax(), (64, 64)), (16, 48)) < 5
-    assert saliency_score(cv2.circle(plain.copy(), (128, 128), 50, colour, -1), 0.2) > saliency_score(view, 0.2)
+    assert saliency_score(cv2.circle(plain.copy(), (128, 128), 50, colour, -1), 0.2) > saliency_score(
+        view, 0.2
+    )
 
 
 def test_importance_is_a_percentile_among_the_training_views():
@@ -94,7 +96,10 @@ def test_importance_is_a_percentile_among_the_training_views():
 
 
 def test_costs_follow_the_link_and_device_model():
-    changes = {"transmit.links.3g": {"uplink": 2, "round_trip_ms": 100}, "transmit.device.picojoules_per_flop": 50}
+    changes = {
+        "transmit.links.3g": {"uplink": 2, "round_trip_ms": 100},
+        "transmit.device.picojoules_per_flop": 50,
+    }
     keys = load_recipe("transmit", changes).transmit
     costs = costs_of(Usage(1e6, 4e9, 2e10, 250_000, 1e9, 3), keys)
     assert costs["joules"] == costs["joules_3g"] == pytest.approx(4 * (2 * 0.86898 + 0.81788) + 0.2)
@@ -138,7 +143,10 @@ def test_what_cannot_be_transmitted_is_refused():
         make_task(load_recipe("transmit"), PHOTOS.model_copy(update={"size": (224, 300)}))
     with pytest.raises(InputError, match="cannot be cut in two"):
         make_task(load_recipe("transmit", {"backbone": "test_vit"}), PHOTOS).build_network(pretrained=False)
-    for changes, said in (({"stages": "task,joint"}, "no joint stage"), ({"transmit.whole": 130}, "multiple of 4")):
+    for changes, said in (
+        ({"stages": "task,joint"}, "no joint stage"),
+        ({"transmit.whole": 130}, "multiple of 4"),
+    ):
         with pytest.raises(InputError, match=said):
             load_recipe("transmit", changes)
 

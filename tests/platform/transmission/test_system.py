@@ -46,7 +46,9 @@ def test_the_run_has_every_scheme(transmit_run):
 
 @pytest.fixture(scope="module")
 def mixed_rows(transmit_run, tmp_path_factory):
-    found = evaluate(transmit_run.location, None, "validation", {"transmit": MIXED}, tmp_path_factory.mktemp("mixed"))
+    found = evaluate(
+        transmit_run.location, None, "validation", {"transmit": MIXED}, tmp_path_factory.mktemp("mixed")
+    )
     return {row["policy"]: row for row in found["results"]}
 
 
@@ -60,17 +62,24 @@ def test_results_are_what_cameras_and_server_really_do(scheme, mixed_rows, trans
             sizes.append(answer.bytes)
             views.append(len(answer.cameras))
     found = mixed_rows[scheme]
-    assert [found["score"], found["bytes"], found["views"]] == pytest.approx(np.mean([right, sizes, views], axis=1))
+    assert [found["score"], found["bytes"], found["views"]] == pytest.approx(
+        np.mean([right, sizes, views], axis=1)
+    )
     assert scheme == "weighted" or len(set(views)) > 1, "the thresholds must treat samples differently"
 
 
 def test_the_server_pools_features_by_importance(transmit_run, store):
     server = System(transmit_run, "lr", {"transmit.enhance_above": 50}).server
     smalls = [sized(np.dstack([frame] * 3), 8) for frame in frames_of(store, 0)[:2]]
-    answer = server.classify([Message(0, 20, smalls[0]).pack(server.keys), Message(3, 60, smalls[1]).pack(server.keys)])
+    answer = server.classify(
+        [Message(0, 20, smalls[0]).pack(server.keys), Message(3, 60, smalls[1]).pack(server.keys)]
+    )
     network = server.model.network
     with torch.no_grad():
-        images = [torch.from_numpy(sized(smalls[0], 32)), network.generator.enlarge(torch.from_numpy(smalls[1][None]))[0]]
+        images = [
+            torch.from_numpy(sized(smalls[0], 32)),
+            network.generator.enlarge(torch.from_numpy(smalls[1][None]))[0],
+        ]
         features = network.encode({"images": torch.stack(images)}, torch.tensor([0, 3]))
         expected = network.head(features[0] / 4 + 3 * features[1] / 4).softmax(dim=0)
     assert answer.confidence == pytest.approx(float(expected.max()), abs=1e-4)
@@ -79,7 +88,9 @@ def test_the_server_pools_features_by_importance(transmit_run, store):
 def test_when_every_view_is_dropped_the_most_important_is_asked_for(transmit_run, store):
     system, frames = System(transmit_run, "hr", {"transmit.drop_below": 100}), frames_of(store, 0)
     notices = [system.camera(camera).see(frames[camera]) for camera in CAMERAS]
-    best = max((Message.unpack(notice, system.keys) for notice in notices), key=lambda notice: notice.importance)
+    best = max(
+        (Message.unpack(notice, system.keys) for notice in notices), key=lambda notice: notice.importance
+    )
     answer = system.simulate(frames)
     assert (answer.cameras, answer.bytes) == ([best.camera], 4 * NOTICE + REQUEST + SMALL)
     with pytest.raises(WorkError, match="No camera sent a view"):
@@ -87,7 +98,10 @@ def test_when_every_view_is_dropped_the_most_important_is_asked_for(transmit_run
 
 
 def test_selective_asks_small_then_whole_and_passes_over_a_silent_camera(transmit_run, store):
-    system, frames = System(transmit_run, "selective", {"transmit": {"sure": 1, "unsure": 1}}), frames_of(store, 0)
+    system, frames = (
+        System(transmit_run, "selective", {"transmit": {"sure": 1, "unsure": 1}}),
+        frames_of(store, 0),
+    )
     cameras, asked = {number: system.camera(number) for number in CAMERAS}, []
     assert [camera.see(frames[number]) for number, camera in cameras.items()] == [None] * 4
 
@@ -128,7 +142,10 @@ def test_the_sweep_trains_nothing_and_the_report_names_the_cheapest(cli, transmi
     everything = rows[(rows["transmit.drop_below"] == 0) & (rows["transmit.whole_above"] == 0)]
     assert set(everything["bytes"]) == {4 * WHOLE}
 
-    assert cli("report", transmit_run.location, tmp_path / "sweep", "--out", tmp_path / "page.html").exit_code == 0
+    assert (
+        cli("report", transmit_run.location, tmp_path / "sweep", "--out", tmp_path / "page.html").exit_code
+        == 0
+    )
     page = (tmp_path / "page.html").read_text()
     assert "The cheapest setting that loses at most 20 points on validation" in page.partition("<table")[0]
     assert page.count("accuracy (solid) and cost (dashed)") == 2 * 3

@@ -7,9 +7,7 @@ from fewview.keys import Section, key
 
 class DetectKeys(Section):
     network: Literal["columns", "mvdet", "mvdetr"] = key("columns", "network", "Ours, or one of the paper's.")
-    cell: float = key(
-        0.15, "network", "The side of a ground heat map's cell, in metres.", ge=0.025, le=1
-    )
+    cell: float = key(0.15, "network", "The side of a ground heat map's cell, in metres.", ge=0.025, le=1)
     person_px: int | None = key(
         64, "network", "Shrink the views until a typical person is this tall; null keeps their size.", ge=16
     )
