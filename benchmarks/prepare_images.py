@@ -2,8 +2,8 @@
 
 python benchmarks/prepare_images.py DATA [--objects 4899]
 
-DATA holds the unpacked modelnet10. 100 of its meshes are drawn in 12 RGB views at 224 px, as published renders
-are, and linked under several names. Ray's start is counted, so small sources favour the loop.
+DATA holds the unpacked modelnet10. 100 of its meshes are drawn in 12 RGB views at 224 px, as published
+renders are, and linked under several names. Ray's start is counted, so small sources favour the loop.
 """
 
 import argparse

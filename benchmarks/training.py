@@ -2,8 +2,8 @@
 
     python benchmarks/training.py STORE
 
-Both train ResNet-18 in batches of 16 samples with 3 views each. Ours is timed with every layer learning, which
-is the same arithmetic as the plain loop, and as the recipe `classify` has it.
+Both train ResNet-18 in batches of 16 samples with 3 views each. Ours is timed with every layer learning,
+which is the same arithmetic as the plain loop, and as the recipe `classify` has it.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def plain_seconds(store):
 
 
 def our_seconds(store, *keys):
-    """Per image in the second epoch, as the run records it: waiting for Ray Data counts, Ray's start does not."""
+    """Per image in the second epoch: waiting for Ray Data counts, and Ray's start does not."""
     keys += ("stages=[task]", "epochs=2", "batch=16", f"train_views=[{VIEWS},{VIEWS}]", "validations=1")
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "fewview", "train", "classify", "--data", store, "--out", out]

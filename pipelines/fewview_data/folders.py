@@ -34,7 +34,8 @@ def locate(paths: Sequence[str]) -> list[Place]:
     meaningful = [innermost if at is None else at - (not class_follows) for at in splits]
     wrappers = max(min([_shared_depth(folders), *meaningful]), 0)
 
-    places, seen = [], {}
+    places = []
+    seen: dict[str, str] = {}
     for path, parts, at in zip(paths, folders, splits, strict=True):
         name = "/".join(composed(path).split("/")[wrappers:])
         if seen.setdefault(name, path) != path:

@@ -36,9 +36,9 @@ class Manifest(BaseModel):
     settings: dict[str, Any] = {}
     """How the images were made. A store never mixes two sets of settings."""
     classes: list[str] = []
-    test_share: float = Field(0.1, ge=0, le=1)
+    test_share: float = Field(default=0.1, ge=0, le=1)
     """Frames only: the last part of them is the test split."""
-    validation_share: float = Field(0.1, ge=0, lt=1)
+    validation_share: float = Field(default=0.1, ge=0, lt=1)
     """Of each class's training objects, or of all frames."""
 
     @property

@@ -16,7 +16,7 @@ class Device:
 
     @classmethod
     def best(cls, precision: str = "auto") -> "Device":
-        """This process's GPU if it has one. bfloat16 only where the hardware has it: emulated, it is slower."""
+        """This process's GPU if it has one. bfloat16 only in hardware: emulated, it is slower."""
         if torch.cuda.is_available():
             where = torch.device("cuda", torch.cuda.current_device())
             half = (

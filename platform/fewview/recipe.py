@@ -20,6 +20,7 @@ from fewview_data.location import Location
 from fewview_render.errors import InputError
 from fewview_render.typed_files import MAX_BYTES, parse_yaml, suggestion
 
+TaskName = Literal["classify", "detect", "transmit"]
 StageName = Literal["task", "selector", "joint"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
 StudyName = Literal["adaptive", "cameras", "cost", "next_best"]
@@ -34,7 +35,7 @@ class Epsilon(Section):
 
 
 class Recipe(Section):
-    task: Literal["classify", "detect", "transmit"] = key(
+    task: TaskName = key(
         "classify", "network", "What is recognised; `transmit` classifies views that cross a link."
     )
     backbone: str = key("resnet18.tv_in1k", "network", "A timm model, or `googlenet`.")
@@ -144,9 +145,9 @@ class Recipe(Section):
         return value
 
     @property
-    def sections(self) -> set[str]:
-        """The tasks whose keys this recipe reads."""
-        return {self.task, "classify"} if self.task == "transmit" else {self.task}
+    def _other_tasks(self) -> set[str]:
+        """Those whose keys this recipe does not read."""
+        return set(get_args(TaskName)) - {self.task, "classify" if self.task == "transmit" else self.task}
 
     @property
     def views_is_a_limit(self) -> bool:
@@ -168,9 +169,8 @@ class Recipe(Section):
 
     def stage_key(self, level: Level) -> str:
         """Recipes with the same key give the same output of this stage on the same store."""
-        values = self.identity(level)
-        if "transmit" not in self.sections:  # runs and sweeps on disk are named without these keys
-            values = {name: value for name, value in values.items() if not name.startswith("transmit.")}
+        unread = tuple(f"{task}." for task in self._other_tasks)
+        values = {name: value for name, value in self.identity(level).items() if not name.startswith(unread)}
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
     def updated(self, changes: Mapping[str, Any], folder: Path = Path(), origin: str = "") -> "Recipe":
@@ -197,9 +197,8 @@ class Recipe(Section):
             raise InputError(f"{origin}{name}={values.get(name, '…')}: {cause}") from None
 
     def to_yaml(self) -> str:
-        others = set(get_args(Recipe.model_fields["task"].annotation)) - self.sections
         return yaml.safe_dump(
-            self.model_dump(mode="json", exclude=others), sort_keys=False, default_flow_style=None
+            self.model_dump(mode="json", exclude=self._other_tasks), sort_keys=False, default_flow_style=None
         )
 
 

@@ -8,9 +8,9 @@ from fewview.recipe import NAMED, Recipe, load_recipe
 LEAD = """\
 # Recipe keys
 
-Give a key as `key=value` after a command, or in a recipe file ([training](training.md)). *Affects* is the first
-stage whose output the key changes: trials that differ only in later keys share that stage. `network` keys must
-agree with a run given in `--from`, and `machine` keys change no result.
+Give a key as `key=value` after a command, or in a recipe file ([training](training.md)). *Affects* is the
+first stage whose output the key changes: trials that differ only in later keys share that stage. `network`
+keys must agree with a run given in `--from`, and `machine` keys change no result.
 
 This page is generated from the code by `make docs`.
 

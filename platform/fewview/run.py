@@ -77,6 +77,11 @@ class Run:
     def recipe(self) -> Recipe:
         return load_recipe(str(self.location / RECIPE))
 
+    @property
+    def identity(self) -> str:
+        """The same for runs whose weights were made the same way, wherever they lie."""
+        return f"{self.recipe.stage_key('joint')}-{self.record.fingerprint}-{self.record.lineage}"
+
     def weights(self, stage: str, refit: bool = False) -> Location:
         """The output of a finished stage."""
         return self.location / "weights" / f"{output_name(stage, refit)}.safetensors"

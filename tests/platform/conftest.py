@@ -15,6 +15,14 @@ def quick_recipe():
 
 
 @pytest.fixture(scope="session")
+def tiny_recipe(quick_recipe):
+    """The same with a backbone of a few thousand weights, for tests that need it to learn nothing."""
+    return lambda name="classify", **keys: quick_recipe(
+        name, backbone="test_resnet", pretrained=False, **keys
+    )
+
+
+@pytest.fixture(scope="session")
 def shape_run(quick_recipe, shape_store, tmp_path_factory):
     """A finished run of all three stages on `shape_store`. Read-only."""
     return train_here(plan_run(quick_recipe(), shape_store, tmp_path_factory.mktemp("trained") / "run"))

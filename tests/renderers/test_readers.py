@@ -232,5 +232,5 @@ def test_a_bad_mesh_gives_its_reason_in_one_line(name, content, reason):
 
 def test_a_missing_library_names_its_packages(monkeypatch):
     monkeypatch.setitem(sys.modules, "open3d", None)
-    with pytest.raises(WorkError, match=r"fewview\[points\].*libgl1"):
+    with pytest.raises(WorkError, match=r"pip install open3d.*libgl1"):
         front(b"0 0 0\n1 1 1\n", "a.xyz")

@@ -11,8 +11,10 @@ from fewview_tune.trials import Outcome, Trial
 
 class Planner(Protocol):
     seeds: list[int]
-    base_values: Mapping[str, Any]
-    """The base recipe's own value of each key."""
+
+    @property
+    def base_values(self) -> Mapping[str, Any]:
+        """The base recipe's own value of each key."""
 
     def trial(self, setting: Setting, seed: int) -> Trial:
         """Raises ValueError for a setting that cannot be trained."""

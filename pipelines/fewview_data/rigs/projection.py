@@ -50,7 +50,8 @@ def project(camera: Camera, points: np.ndarray) -> np.ndarray:
 
 
 def in_frame(camera: Camera, pixels: np.ndarray) -> np.ndarray:
-    return ((pixels >= -0.5) & (pixels <= (camera.width - 0.5, camera.height - 0.5))).all(axis=-1)
+    within = (pixels >= -0.5) & (pixels <= (camera.width - 0.5, camera.height - 0.5))
+    return within[..., 0] & within[..., 1]
 
 
 def coverage(camera: Camera, ground: Ground) -> np.ndarray:

@@ -23,7 +23,8 @@ class Rig:
         if manifest.kind != "frames":
             raise InputError("Detection needs a store that `fewview prepare` made from a calibrated rig")
         ground: dict[str, Any] = manifest.settings["ground"]
-        return cls(Ground(**ground | {axis: tuple(ground[axis]) for axis in "xy"}), manifest.cameras)
+        ground = ground | {axis: tuple(ground[axis]) for axis in "xy"}
+        return cls(Ground(**ground), manifest.cameras)
 
 
 @dataclass(frozen=True)

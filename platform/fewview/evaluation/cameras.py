@@ -29,7 +29,7 @@ def camera_study(study: Study) -> dict[str, Any]:
 
     on_validation = _with_only(study.validation_scorer, study.validation_model.policy, kept, recipe.views)
     scored = _with_only(study.scorer, study.model.policy, [*kept, *halves], recipe.views)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for cameras, (held_out, held_out_all), (found, every) in zip(kept, on_validation, scored, strict=False):
         threshold = held_out.best_threshold(task)
         counts = found.per_sample[:, threshold]

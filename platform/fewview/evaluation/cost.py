@@ -1,4 +1,4 @@
-"""What a sample costs with all views and with few (the paper's Table 3): counted FLOPs, and measured speed."""
+"""What a sample costs with all views and with few (the paper's Table 3): FLOPs and measured speed."""
 
 import itertools
 import platform

@@ -71,9 +71,7 @@ def _stopping(run: Run, task: Task, found: dict[str, Any], options: Options, cou
     if options.confidence is not None:
         if not 0 <= options.confidence <= 1:
             raise InputError(f"confidence {options.confidence}: give a number from 0 to 1")
-        return stopping["most_views"] if stopping and stopping[
-            "most_views"
-        ] < count else count, options.confidence
+        return min(stopping["most_views"], count) if stopping else count, options.confidence
     if not stopping:
         raise InputError(
             f"{run.location} has not chosen when to stop. Give --views and --confidence; for a run with a "

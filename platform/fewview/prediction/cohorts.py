@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fewview.prediction.engine import Engine
 
 Row = dict[str, Any]
-"""`sample`, `cameras` and the task's prediction; `failed_cameras` if any failed; `error` if it has no answer."""
+"""`sample`, `cameras` and the task's prediction; `failed_cameras` if any failed; or else `error`."""
 
 
 @dataclass

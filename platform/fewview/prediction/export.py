@@ -91,7 +91,7 @@ def export_run(run: Run, folder: Location, options: Options) -> list[str]:
     if model.selector:
         written["selector.onnx"] = onnx_graph(SelectorGraph(model), seen, "values", free_axes=2)
     description = {
-        "run": _identity(run),
+        "run": run.identity,
         "network": kind,
         "cameras": task.manifest.camera_names,
         "order": list(strategy.order),
@@ -102,20 +102,15 @@ def export_run(run: Run, folder: Location, options: Options) -> list[str]:
     }
     written[DESCRIPTION] = json.dumps(description | task.legend(), indent=1).encode()
     written["example.py"] = (files("fewview.prediction") / "onnx_example.py").read_bytes()
-    for name in sorted(
-        written, key=lambda name: name != DESCRIPTION
-    ):  # first, so that a rerun knows the folder
+    # The description goes first, so that a rerun knows the folder.
+    for name in sorted(written, key=lambda name: name != DESCRIPTION):
         (folder / name).write_bytes(written[name])
     return sorted(written)
 
 
-def _identity(run: Run) -> str:
-    return f"{run.recipe.stage_key('joint')}-{run.record.fingerprint}{run.record.lineage}"
-
-
 def _is_export(folder: Location, run: Run) -> bool:
     file = folder / DESCRIPTION
-    return file.info().is_file and json.dumps(_identity(run)).encode() in file.read_bytes()
+    return file.info().is_file and json.dumps(run.identity).encode() in file.read_bytes()
 
 
 def onnx_graph(module: nn.Module, inputs: dict[str, Tensor], output: str, free_axes: int) -> bytes:

@@ -68,7 +68,8 @@ def decode(output: np.ndarray) -> dict[str, Any]:
     logits = output[0]
     people: list[dict[str, float]] = []
     scores = 1 / (1 + np.exp(-logits))
-    peaks = np.argwhere((logits >= cv2.dilate(logits, None)) & (scores >= MODEL["threshold"]))
+    around = cv2.dilate(logits, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    peaks = np.argwhere((logits >= around) & (scores >= MODEL["threshold"]))
     for row, column in sorted(peaks.tolist(), key=lambda cell: -logits[*cell]):
         x, y = (MODEL["origin"] + (output[1:, row, column] + (column, row) + 0.5) * MODEL["cell"]).tolist()
         if all(np.hypot(x - other["x"], y - other["y"]) >= MODEL["suppression"] for other in people):

@@ -1,7 +1,7 @@
 """Selective view pipelining (the paper's Fig. 1c).
 
-Samples enter in small cohorts, each of which plays the rollout's `steps`. The views that they ask for join one
-queue and are read by other threads, while the network takes full batches from its front. So a batch mixes
+Samples enter in small cohorts, each of which plays the rollout's `steps`. The views that they ask for join
+one queue and are read by other threads, while the network takes full batches from its front. So a batch mixes
 samples at different steps, and the batches are the same however the threads are timed.
 """
 
@@ -67,7 +67,8 @@ class Pipeline:
         return views
 
     def _compute(self) -> None:
-        cohorts, places, views = [], [], []
+        cohorts, places = [], []
+        views: list[Arrays] = []
         while self._queue and len(views) < self.batch:
             cohort, member, camera, future = self._queue.popleft()
             cohorts.append(cohort)

@@ -43,9 +43,9 @@ def _results(run: Run, evaluation: Evaluation) -> Section:
     if "transmission" in evaluation:
         return transmission.schemes(run, evaluation)
     reading = (
-        "The fixed network was trained before the selector, and the joint network together with it. Scores are "
-        "means over every initial view, and intervals are paired over samples. Oracles read the labels: they "
-        "are limits, which no system can use."
+        "The fixed network was trained before the selector, and the joint network together with it. Scores "
+        "are means over every initial view, and intervals are paired over samples. Oracles read the labels: "
+        "they are limits, which no system can use."
     )
     return Section("Results", [Table(*result_table(evaluation)), Text(reading)])
 

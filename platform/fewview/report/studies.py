@@ -20,11 +20,11 @@ def adaptive_section(run: Run, evaluation: Evaluation) -> Section:
     rows = {row["policy"]: row for row in evaluation["results"] if row["network"] == network}
     chosen, every, stopping = rows["adaptive"], rows["all"], adaptive["stopping"]
     said = (
-        f"With --views auto, prediction stops once the {network} network is more than {100 * stopping['confidence']:g}% sure, or "
-        f"at {stopping['most_views']} views. That takes a mean of {chosen['views']:.2f} views and scores "
-        f"{chosen['score']:.1f}%, against {every['score']:.1f}% with all {every['views']:.3g}. It was chosen on "
-        f"validation to lose at most {adaptive['loss']:g} points, and scored {chosen['validation']:.1f}% against "
-        f"{every['validation']:.1f}% there."
+        f"With --views auto, prediction stops once the {network} network is more than "
+        f"{100 * stopping['confidence']:g}% sure, or at {stopping['most_views']} views. That takes a mean of "
+        f"{chosen['views']:.2f} views and scores {chosen['score']:.1f}%, against {every['score']:.1f}% with "
+        f"all {every['views']:.3g}. It was chosen on validation to lose at most {adaptive['loss']:g} points, "
+        f"and scored {chosen['validation']:.1f}% against {every['validation']:.1f}% there."
     )
     pictures: list[Picture] = []
     for split, views, score in (
@@ -65,9 +65,9 @@ def camera_section(run: Run, evaluation: Evaluation) -> Section:
         )
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     reading = (
-        f"On the {network} network, without retraining. Cameras are ranked by how often the selector takes them "
-        "on validation. Scores are means over the kept cameras as the initial view, so shutting off poor ones "
-        "can raise the score."
+        f"On the {network} network, without retraining. Cameras are ranked by how often the selector takes "
+        "them on validation. Scores are means over the kept cameras as the initial view, so shutting off "
+        "poor ones can raise the score."
     )
     if names != [str(number) for number in range(len(names))]:
         reading += f" The cameras are {', '.join(f'{number}: {name}' for number, name in enumerate(names))}."

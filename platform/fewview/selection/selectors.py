@@ -1,7 +1,7 @@
 """Networks that give the value Q(s, a) of taking each camera next (the paper's section 4.2).
 
-A selector is built as `Selector(cameras, shape)`, where `shape` is that of one view's observation. Its `forward`
-takes observations [B, V, *shape], cameras [B, V] and a mask [B, V], and gives values [B, N].
+A selector is built as `Selector(cameras, shape)`, where `shape` is that of one view's observation. Its
+`forward` takes observations [B, V, *shape], cameras [B, V] and a mask [B, V], and gives values [B, N].
 """
 
 from collections.abc import Callable
@@ -21,7 +21,7 @@ def observation_branch(shape: tuple[int, ...]) -> nn.Module:
     """A feature vector [B, D] or map [B, D, H, W] to a hidden vector [B, WIDTH]."""
     if len(shape) == 1:
         return nn.Sequential(
-            nn.LayerNorm(shape), nn.Linear(shape[0], WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH)
+            nn.LayerNorm(shape[0]), nn.Linear(shape[0], WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH)
         )
     layers: list[nn.Module] = []
     for channels in (shape[0], MAP_WIDTH, MAP_WIDTH):

@@ -67,10 +67,8 @@ class Planner:
         name = recipe.stage_key("evaluation")
         if name not in self.jobs:
             self.jobs[name] = self._job(recipe, self.out / "trials" / name)
-        shared = self.jobs[name].shared
-        return Trial(
-            id=name, setting=setting, seed=seed, views=recipe.views, shared=shared and shared.out.name
-        )
+        shared = plan.out.name if (plan := self.jobs[name].shared) else None
+        return Trial(id=name, setting=setting, seed=seed, views=recipe.views, shared=shared)
 
     def run_here(self, schedule: Schedule, ledger: Ledger) -> None:
         raise NotImplementedError
@@ -103,7 +101,9 @@ class Planner:
         if recipe.batch % (workers := self.spec.resources.workers):
             raise InputError(f"batch={recipe.batch} cannot be shared evenly by {workers} workers")
         # Checked as a run in a folder that is never made: the trial's own may hold its later stages.
-        plan = plan_run(recipe, self.store, self.out / "unused", self.source and self.source.location)
+        plan = plan_run(
+            recipe, self.store, self.out / "unused", self.source.location if self.source else None
+        )
         check_plan(plan)
         if not self.source and (network := recipe.stage_key("network")) not in self._built:
             make_task(recipe, self.store.manifest).build_network(pretrained=False)

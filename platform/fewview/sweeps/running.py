@@ -69,9 +69,8 @@ def _manifest(planner: Planner) -> SweepManifest:
         name=planner.file.name,
         store=str(planner.store.location),
         fingerprint=planner.store.fingerprint,
-        source=source and str(source.location),
-        source_key=source
-        and f"{source.recipe.stage_key('joint')} {source.record.fingerprint} {source.record.lineage}",
+        source=str(source.location) if source else None,
+        source_key=source.identity if source else None,
         metric=make_task(planner.base, planner.store.manifest).metric,
         spec=spec.model_dump(mode="json", exclude_defaults=True),
         recipe={key: value for key, value in planner.base.identity().items() if key not in spec.recipe_keys},

@@ -75,7 +75,7 @@ def _fair_share(workers: int) -> int:
 
 
 def _fit_until_done(plan: Plan, workers: int, cpus: float, gpus: float, look: Callable[[], None]) -> None:
-    """Start again from the last checkpoint when a worker or its node dies, but not when the work is at fault."""
+    """Go on from the last checkpoint when a worker or its node dies, but not when the work is at fault."""
     from ray.exceptions import OutOfMemoryError
     from ray.train import TrainingFailedError
 

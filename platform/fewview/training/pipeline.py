@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import numpy as np
 import torch
@@ -113,7 +114,7 @@ def build_stage(name: StageName, plan: Plan, shop: Workshop, refit: bool = False
 def _reward(task: Task, plan: Plan) -> Reward:
     if own := plan.code.get("reward"):
         found = own.load()
-        return found() if inspect.isclass(found) else found
+        return cast(Reward, found() if inspect.isclass(found) else found)
     rewards, name = rewards_of(task), plan.recipe.reward
     if name not in rewards:
         raise InputError(f"reward={name}: this task has no such reward. {suggestion(name, rewards)}")

@@ -44,7 +44,7 @@ def relay(folder: Location) -> Callable[[str, int], contextlib.AbstractContextMa
 
 
 def follow(folder: Location, work: Future[Any], look: Callable[[], None]) -> None:
-    """Show each phase in turn, until the work ends. `look` is called now and then; if it raises, the work stops."""
+    """Show each phase in turn. `look` is called now and then; if it raises, the work stops."""
     try:
         _show(folder, work, look)
     except Exception:

@@ -16,7 +16,7 @@ HEADER = struct.Struct("<BHHHHH")
 REQUEST = struct.Struct("<BHH")
 """Kind, camera, and the side of the view that is wanted."""
 NOTICE, RAW, JPEG, FEATURES, ASK = range(1, 6)
-_VALUES = {RAW: np.dtype(np.uint8), FEATURES: np.dtype("<f4")}
+_VALUES: dict[int, np.dtype] = {RAW: np.dtype(np.uint8), FEATURES: np.dtype("<f4")}
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,8 @@ class Message:
         name, body, importance = f"The message of camera {camera}", content[HEADER.size :], hundredths / 100
         if kind not in (NOTICE, RAW, JPEG, FEATURES) or importance > 100:
             raise InputError("A message has a damaged header, or is not from a fewview camera")
-        if kind != JPEG and len(body) != (
-            size := math.prod(shape) * _VALUES.get(kind, _VALUES[RAW]).itemsize
-        ):
+        size = math.prod(shape) * _VALUES.get(kind, _VALUES[RAW]).itemsize
+        if kind != JPEG and len(body) != size:
             raise InputError(f"{name} has {len(body):,} bytes of content, not {size:,}")
         if kind == NOTICE:
             return cls(camera, importance)

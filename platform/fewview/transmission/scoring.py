@@ -176,16 +176,19 @@ class SchemeScorer:
 
         def fetch(episodes: Tensor, cameras: Tensor, whole: Tensor) -> Tensor:
             place = row[episodes.cpu().numpy()], cameras.cpu().numpy()
-            return torch.where(
-                whole[:, None], *(device.tensor(form.features[place]) for form in (large, small))
-            )
+            as_whole, as_small = (device.tensor(form.features[place]) for form in (large, small))
+            return torch.where(whole[:, None], as_whole, as_small)
 
         endless = keys.at(sure=NEVER, unsure=NEVER)
         dialogue = Dialogue(views.model, endless, most, device.tensor(views.available[row]), fetch)
         state, steps = dialogue.play(device.tensor(first)), np.arange(most + keys.wholes)
         cameras = np.full((len(row), len(steps)), STOP)
         cameras[:, : state.mask.shape[1]] = state.cameras.masked_fill(~state.mask, STOP).cpu().numpy()
-        beliefs = torch.stack([dialogue.belief(state.after(step + 1)) for step in steps], dim=1).cpu().numpy()
+        beliefs = (
+            torch.stack([dialogue.belief(state.after(step + 1)) for step in steps.tolist()], dim=1)
+            .cpu()
+            .numpy()
+        )
         whole = steps >= dialogue.smalls.cpu().numpy()[:, None]
         sizes = np.where(whole, large.bytes[row[:, None], cameras], small.bytes[row[:, None], cameras])
         return cameras, whole, beliefs.max(axis=2), beliefs.argmax(axis=2), sizes

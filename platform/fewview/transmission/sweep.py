@@ -28,7 +28,7 @@ JOULES_A_POINT = 1e9  # beyond the tolerance, no saving makes up for accuracy
 def planner_class(file: SweepFile, source: Where | None) -> type[Planner]:
     spec = file.spec
     recipe = load_recipe(spec.recipe) if spec.recipe else Run.open(source).recipe if source else None
-    if recipe and "transmit" in recipe.sections:
+    if recipe and recipe.task == "transmit":
         return TransmissionPlanner
     if any(key.startswith("transmit.") for key in spec.recipe_keys):
         raise InputError(

@@ -105,9 +105,10 @@ def test_baselines_look_behind_a_ball_from_the_seen_depth_alone():
     available[1, 4:9], available[2, 1:] = False, False
     first = torch.zeros(3, 1, dtype=torch.long)
     state = State(torch.arange(3), available, first, first == 0, torch.zeros(3, 1, 1))
-    for kind in (See, Voxel):
+    # With the cameras behind shut off, a neighbour sees most of the rim, and a side most of the shadow.
+    for kind, otherwise in ((See, (1, 11)), (Voxel, (3, 9))):
         free, limited, alone = kind(ball_sensor(asked))(state).tolist()
-        assert 4 <= free <= 8 and limited in (3, 9) and alone == STOP
+        assert 4 <= free <= 8 and limited in otherwise and alone == STOP
     assert set(asked) == {0}
 
 

@@ -34,10 +34,10 @@ class Stopped(Exception):
     pass
 
 
-def test_a_run_stopped_in_every_stage_ends_with_the_same_weights(
-    quick_recipe, shape_store, shape_run, tmp_path
-):
-    plan, epochs = plan_run(quick_recipe(checkpoint_seconds=0), shape_store, tmp_path / "run"), []
+def test_a_run_stopped_in_every_stage_ends_with_the_same_weights(tiny_recipe, shape_store, tmp_path):
+    recipe = tiny_recipe(checkpoint_seconds=0, cameras=[0, 3, 6, 9])
+    calm = train_here(plan_run(recipe, shape_store, tmp_path / "calm"))
+    plan, epochs = plan_run(recipe, shape_store, tmp_path / "run"), []
 
     def stop(stage, metrics):
         epochs.append((stage, metrics["epoch"]))
@@ -51,9 +51,9 @@ def test_a_run_stopped_in_every_stage_ends_with_the_same_weights(
     assert epochs == [(stage, epoch) for stage in STAGES for epoch in (1, 2)]
     for stage in STAGES:
         torch.testing.assert_close(
-            load_tensors(run.weights(stage)), load_tensors(shape_run.weights(stage)), rtol=0, atol=0
+            load_tensors(run.weights(stage)), load_tensors(calm.weights(stage)), rtol=0, atol=0
         )
-    assert run.results() == shape_run.results()
+    assert run.results() == calm.results()
 
 
 def test_tensorboard_reads_the_metrics(shape_run):
@@ -86,7 +86,7 @@ def test_what_would_be_lost_or_mixed_is_refused(quick_recipe, shape_store, shape
 def test_own_code_trains_and_runs_again_only_when_named(shape_store, shape_run, tmp_path):
     (tmp_path / "mine.py").write_text(OWN_CODE)
     keys = {"selector": f"{tmp_path}/mine.py:Table", "reward": f"{tmp_path}/mine.py:wants_camera_five"}
-    keys |= {"stages": ["selector"], "epochs": 2, "augmented_copies": 1, "examples": 0}
+    keys |= {"stages": ["selector"], "epochs": 2, "augmented_copies": 1, "examples": 0, "studies": []}
     recipe = resolve_recipe("classify", keys, shape_run.location)
     run = train_here(plan_run(recipe, shape_store, tmp_path / "run", shape_run.location))
     policy = run.evaluation()["networks"]["fixed"]["policy"]
@@ -100,15 +100,15 @@ def test_own_code_trains_and_runs_again_only_when_named(shape_store, shape_run, 
     assert scores >= {(row["policy"], row["score"]) for row in run.results()}
 
 
-def test_refit_adds_the_validation_samples_and_keeps_its_choices(quick_recipe, shape_store, tmp_path):
-    recipe = quick_recipe("mvcnn", refit=True, epochs=1, batch=6, cameras=[0, 3], stages=["task"], examples=0)
+def test_refit_adds_the_validation_samples_and_keeps_its_choices(tiny_recipe, shape_store, tmp_path):
+    recipe = tiny_recipe("mvcnn", refit=True, epochs=1, batch=6, cameras=[0, 3], stages=["task"], examples=0)
     run = train_here(plan_run(recipe, shape_store, tmp_path / "run"))
     assert [run.history(name)[0]["images"] for name in ("task", "task-refit")] == [2 * 42, 2 * 48]
     assert "validation" not in run.history("task-refit")[0]
 
 
-def test_a_loss_that_is_no_number_names_the_rate(quick_recipe, shape_store, tmp_path):
-    plan = plan_run(quick_recipe(lr=1e30, train_views=[1, 1]), shape_store, tmp_path / "run")
+def test_a_loss_that_is_no_number_names_the_rate(tiny_recipe, shape_store, tmp_path):
+    plan = plan_run(tiny_recipe(lr=1e30, train_views=[1, 1]), shape_store, tmp_path / "run")
     with pytest.raises(WorkError, match="Lower `lr`"):
         train_here(plan)
     assert plan.run.finished_stages() == ()

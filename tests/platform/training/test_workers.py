@@ -14,7 +14,8 @@ from fewview.training.plan import plan_run
 from fewview.workshop import Workshop
 
 KEYS = ["freeze_norm=true", "precision=float32", "epochs=1", "batch=12", "episodes=2", "augmented_copies=1"]
-KEYS += ["validations=1", "examples=2", "lr=1e-5", "cameras=[0,3,6,9]"]
+KEYS += ["validations=1", "examples=2", "lr=1e-5", "cameras=[0,3,6,9]", "studies=[]"]
+TINY = ["backbone=test_resnet", "pretrained=false"]
 
 
 @pytest.mark.parametrize("name", STAGES)
@@ -34,13 +35,23 @@ def test_two_halves_of_a_batch_give_its_gradients(name, quick_recipe, shape_stor
 
 def test_two_workers_train_and_score_as_one(cli, quick_recipe, shape_store, tmp_path):
     result = cli(
-        "train", "classify", "--data", shape_store, "--out", tmp_path / "two", "--workers", 2, "--json", *KEYS
+        "train",
+        "classify",
+        "--data",
+        shape_store,
+        "--out",
+        tmp_path / "two",
+        "--workers",
+        2,
+        "--json",
+        *KEYS,
+        *TINY,
     )
     assert result.exit_code == 0, result.stderr
     assert (result.json()["metric"], result.json()["samples"]) == ("accuracy", 18)
     assert "Training joint" in result.stderr
     two = Run.open(tmp_path / "two")
-    one = train_here(plan_run(quick_recipe(**parse_overrides(KEYS)), shape_store, tmp_path / "one"))
+    one = train_here(plan_run(quick_recipe(**parse_overrides(KEYS + TINY)), shape_store, tmp_path / "one"))
 
     for stage in STAGES:
         assert two.history(stage)[0]["loss"] == pytest.approx(one.history(stage)[0]["loss"], rel=1e-3)

@@ -19,7 +19,6 @@ from fewview_render.errors import InputError, WorkError
 CAMERAS = [0, 3, 6, 9]
 SMALL, WHOLE, NOTICE, REQUEST = 11 + 8 * 8 * 3, 11 + 32 * 32 * 3, 11, 5
 MIXED = {"importance": "saliency", "drop_below": 55, "whole_above": 80, "enhance_above": 65, "codec": "jpeg"}
-MIXED |= {"sure": 0.35, "unsure": 0.3}
 
 
 @pytest.fixture(scope="module")
@@ -45,16 +44,23 @@ def test_the_run_has_every_scheme(transmit_run):
 
 
 @pytest.fixture(scope="module")
-def mixed_rows(transmit_run, tmp_path_factory):
-    found = evaluate(
-        transmit_run.location, None, "validation", {"transmit": MIXED}, tmp_path_factory.mktemp("mixed")
-    )
+def mixed(transmit_run, store):
+    """Keys under which `selective` is sure after one view in about half of its episodes."""
+    hasty = System(transmit_run, "selective", {"transmit": MIXED | {"sure": 0}})
+    frames = [frames_of(store, row) for row in store.split("validation")]
+    sure = float(np.median([hasty.simulate(each, first).confidence for each in frames for first in CAMERAS]))
+    return {"transmit": MIXED | {"sure": sure, "unsure": sure}}
+
+
+@pytest.fixture(scope="module")
+def mixed_rows(transmit_run, mixed, tmp_path_factory):
+    found = evaluate(transmit_run.location, None, "validation", mixed, tmp_path_factory.mktemp("mixed"))
     return {row["policy"]: row for row in found["results"]}
 
 
 @pytest.mark.parametrize("scheme", ["weighted", "enhanced", "selective"])
-def test_results_are_what_cameras_and_server_really_do(scheme, mixed_rows, transmit_run, store):
-    system, right, sizes, views = System(transmit_run, scheme, {"transmit": MIXED}), [], [], []
+def test_results_are_what_cameras_and_server_really_do(scheme, mixed, mixed_rows, transmit_run, store):
+    system, right, sizes, views = System(transmit_run, scheme, mixed), [], [], []
     for row in store.split("validation"):
         for first in CAMERAS if scheme == "selective" else [None]:
             answer = system.simulate(frames_of(store, row), first)

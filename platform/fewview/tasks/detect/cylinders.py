@@ -28,9 +28,9 @@ def simulated_depth(rig: Rig, frames: Sequence[list[Person]]) -> DepthSensor:
     def depth(row: int, camera: int) -> np.ndarray:
         return cylinder_depth(cameras[camera], positions(frames[row]))
 
-    corners = np.transpose([rig.ground.x, rig.ground.y, (-0.05, PERSON_METRES + 0.05)])
+    low, high = np.transpose([rig.ground.x, rig.ground.y, (-0.05, PERSON_METRES + 0.05)])
     note = "privileged: depth simulated from the labels"
-    return DepthSensor(depth, cameras, *corners, spacing=0.15, voxel=0.31, framed=False, note=note)
+    return DepthSensor(depth, cameras, low, high, spacing=0.15, voxel=0.31, framed=False, note=note)
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # a ray that misses has no root, and compares as False

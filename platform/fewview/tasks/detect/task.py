@@ -27,7 +27,7 @@ from fewview_data.rigs.rig import Person, Rig
 from fewview_data.rigs.scores import MATCH_METRES, Counts, count_frame
 from fewview_data.store import Store
 
-NETWORKS = {"columns": Columns, "mvdet": MVDet, "mvdetr": MVDeTr}
+NETWORKS: dict[str, Callable[..., TaskNetwork]] = {"columns": Columns, "mvdet": MVDet, "mvdetr": MVDeTr}
 THRESHOLDS = tuple(step / 20 for step in range(2, 15))
 
 
