@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install weights demo test lint docs
+.PHONY: install weights demo test lint docs benchmarks gpu
 
 install: .venv/installed
 
@@ -28,3 +28,15 @@ lint: install
 
 docs: install
 	$(BIN)/python -m fewview.reference > docs/recipes.md
+
+# DATA holds the unpacked data sets that docs/results.md names. Stores and runs are left in WORK.
+WORK ?= benchmarks/work
+
+benchmarks: install
+	PATH="$(CURDIR)/$(BIN):$$PATH" benchmarks/run "$(DATA)" "$(WORK)"
+
+gpu: install
+	$(BIN)/pytest -m gpu
+	$(BIN)/fewview render "$(DATA)/modelnet10" "$(WORK)/ring224"
+	$(BIN)/python benchmarks/training.py "$(WORK)/ring224"
+	$(BIN)/python benchmarks/prediction.py "$(WORK)/ring224" --backend torch --images 12000

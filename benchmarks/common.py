@@ -32,7 +32,8 @@ def run_measured(command: Iterable[object]) -> tuple[float, int]:
     process = psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
     while True:
         try:
-            status = process.wait(timeout=0.5)
+            # Often at first, for short commands; later the looking would slow the work.
+            status = process.wait(timeout=min(0.05 + (time.perf_counter() - start) / 10, 1))
             break
         except psutil.TimeoutExpired:
             peak = max(peak, sum(map(_memory, [process, *process.children(recursive=True)])))

@@ -21,12 +21,14 @@ from common import print_ratio
 from PIL import Image
 from torchvision import transforms
 
+from fewview.device import Device
 from fewview.recipe import Recipe
 from fewview.run import Run
 from fewview_data.store import Store
 
 VIEWS = 3
 PLAIN_STEPS = 20
+DEVICE = Device.best().where
 
 
 class Views(torch.utils.data.Dataset):
@@ -58,23 +60,32 @@ class Views(torch.utils.data.Dataset):
 
 def plain_seconds(store):
     """Per image, after two steps of warming up."""
-    backbone = timm.create_model(Recipe().backbone, pretrained=True, num_classes=0)
-    head = torch.nn.Linear(backbone.num_features, len(store.manifest.classes))
+    backbone = timm.create_model(Recipe().backbone, pretrained=True, num_classes=0).to(DEVICE)
+    head = torch.nn.Linear(backbone.num_features, len(store.manifest.classes)).to(DEVICE)
     optimiser = torch.optim.AdamW([*backbone.parameters(), *head.parameters()], 1e-4)
     loader = torch.utils.data.DataLoader(Views(store), 16, shuffle=True, num_workers=1, drop_last=True)
     ends = []
     for images, labels in itertools.islice(loader, 2 + PLAIN_STEPS):
-        features = backbone(images.flatten(0, 1)).unflatten(0, images.shape[:2])
-        torch.nn.functional.cross_entropy(head(features.amax(dim=1)), labels).backward()
+        features = backbone(images.flatten(0, 1).to(DEVICE)).unflatten(0, images.shape[:2])
+        loss = torch.nn.functional.cross_entropy(head(features.amax(dim=1)), labels.to(DEVICE))
+        loss.backward()
         optimiser.step()
         optimiser.zero_grad()
+        loss.item()  # waits for a GPU
         ends.append(time.perf_counter())
     return (ends[-1] - ends[1]) / (len(ends) - 2) / (16 * VIEWS)
 
 
 def our_seconds(store, *keys):
     """Per image in the second epoch: waiting for Ray Data counts, and Ray's start does not."""
-    keys += ("stages=[task]", "epochs=2", "batch=16", f"train_views=[{VIEWS},{VIEWS}]", "validations=1")
+    keys += (
+        "stages=[task]",
+        "epochs=2",
+        "batch=16",
+        f"train_views=[{VIEWS},{VIEWS}]",
+        "validations=1",
+        "studies=[]",
+    )
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "fewview", "train", "classify", "--data", store, "--out", out]
         # Four cameras keep the evaluation that follows short; the steps cost the same.
@@ -88,7 +99,7 @@ if __name__ == "__main__":
     parser.add_argument("store")
     path = parser.parse_args().store
     plain = plain_seconds(Store.open(path))
-    target = 2.5 if torch.cpu._is_avx512_bf16_supported() else 1.3
+    target = 1.3 if Device.best().dtype == torch.float32 else 2.5
     print_ratio("An image, `classify`", our_seconds(path), plain, target)
     print_ratio(
         "An image, all layers learning",

@@ -60,6 +60,20 @@ def kill_tree(process):
     process.wait()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that lacks a package or a program")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        lacks_data = "sample data" in report.longrepr[2] and not SHARED_DATA.exists()
+        if not (lacks_data or item.get_closest_marker("gpu")):
+            report.outcome, report.longrepr = "failed", report.longrepr[2]
+    return report
+
+
 def pytest_configure(config):
     # Set before anything starts: Ray's workers inherit it, and the S3 client reads it once.
     os.environ.update(S3_ENVIRONMENT, AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_ports(1)[0]}")

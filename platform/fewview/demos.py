@@ -16,7 +16,6 @@ class Demo:
     fill: str
     keys: str
     """Recipe keys that make the training short."""
-    sweep_keys: str = ""
 
 
 def _shapes(folder: Path) -> None:
@@ -35,9 +34,10 @@ DEMOS = {
     "classify": Demo(
         _shapes,
         "render --layout ring12 --size 64",
-        "epochs=12 joint_epochs=4 lr=5e-4 train_views=[2,6] freeze_norm=false classify.frozen=1",
+        "epochs=12 lr=5e-4 train_views=[2,6] freeze_norm=false classify.frozen=1 "
+        "selector_epochs=80 joint_epochs=2 joint_lr_factor=0.05",
     ),
-    "detect": Demo(_crowd, "prepare", "epochs=3 views=2"),
+    "detect": Demo(_crowd, "prepare", "epochs=3 views=2 joint_epochs=1 augmented_copies=1 detect.cell=0.25"),
 }
 
 
@@ -59,6 +59,6 @@ def demo_commands(task: str, folder: Path) -> list[list[str]]:
     return [
         [fill, source, store, *options],
         ["train", task, "--data", store, "--out", run, *demo.keys.split()],
-        ["sweep", "views", "--data", store, "--from", run, "--out", sweep, *demo.sweep_keys.split()],
+        ["sweep", "views", "--data", store, "--from", run, "--out", sweep],
         ["report", run, sweep, "--out", report],
     ]

@@ -1,4 +1,7 @@
+from types import SimpleNamespace
+
 import pytest
+import torch
 
 from fewview.recipe import load_recipe
 from fewview.training.pipeline import train_here
@@ -26,3 +29,18 @@ def tiny_recipe(quick_recipe):
 def shape_run(quick_recipe, shape_store, tmp_path_factory):
     """A finished run of all three stages on `shape_store`. Read-only."""
     return train_here(plan_run(quick_recipe(), shape_store, tmp_path_factory.mktemp("trained") / "run"))
+
+
+@pytest.fixture
+def trials_run_here(monkeypatch, ray_cluster):
+    """This process's sweeps run their trials in it, one after the other, without Tune."""
+    deaf = SimpleNamespace(validated=lambda *_: None, shared_is_ready=lambda: None)
+
+    def run_trials(schedule, ledger, job, **_):
+        while trial := schedule.take(ledger):
+            schedule.finish(trial, job(trial)(deaf), ledger)
+
+    threads = torch.get_num_threads()
+    monkeypatch.setattr("fewview.sweeps.resources.run_trials", run_trials)
+    yield
+    torch.set_num_threads(threads)

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 @app.command()
 def sweep(
     sweep: Annotated[
-        str, typer.Argument(help="views, epsilon, rewards, policies, ablation, transmission, or a YAML file.")
+        str,
+        typer.Argument(
+            help="views, epsilon, rewards, policies, ablation, thresholds, transmission, or a YAML file."
+        ),
     ],
     data: Data,
     out: Annotated[str, typer.Option(metavar="DIR", help="The sweep's folder. A stopped sweep goes on.")],

@@ -1,8 +1,6 @@
 import textwrap
-from types import SimpleNamespace
 
 import pytest
-import torch
 
 from fewview.recipe import load_recipe
 from fewview.training.plan import plan_run
@@ -65,21 +63,6 @@ def trained(shape_store, tmp_path_factory):
     out = tmp_path_factory.mktemp("trained") / "run"
     train_here(plan_run(load_recipe("classify", TINY), shape_store, out))
     return out
-
-
-@pytest.fixture
-def trials_run_here(monkeypatch, ray_cluster):
-    """This process's sweeps run their trials in it, one after the other, without Tune."""
-    deaf = SimpleNamespace(validated=lambda *_: None, shared_is_ready=lambda: None)
-
-    def run_trials(schedule, ledger, job, **_):
-        while trial := schedule.take(ledger):
-            schedule.finish(trial, job(trial)(deaf), ledger)
-
-    threads = torch.get_num_threads()
-    monkeypatch.setattr("fewview.sweeps.resources.run_trials", run_trials)
-    yield
-    torch.set_num_threads(threads)
 
 
 @pytest.fixture

@@ -106,7 +106,7 @@ def correct(logits: Tensor, targets: Tensors) -> Tensor:
 
 
 def margin(logits: Tensor, targets: Tensors) -> Tensor:
-    """The true class's lead over the best other one. Unlike `correct`, it varies on samples already learnt."""
+    """The true class's lead over the next best. Unlike `correct`, it varies on samples already learnt."""
     labels = targets["labels"][:, None]
     lead = logits.gather(1, labels)[:, 0] - logits.scatter(1, labels, -torch.inf).amax(dim=1)
     return lead.clamp(-MARGIN_CAP, MARGIN_CAP) / MARGIN_CAP
