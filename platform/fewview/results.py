@@ -47,7 +47,7 @@ def camera_advice(evaluation: dict[str, Any]) -> list[str]:
         keep = (
             f"Keep {len(advised)} of the {count} cameras: {_listed(advised)}. They are the fewest that lose "
             f"{allowed}. With them the selector scores {row['score']:.1f}% on the {evaluation['split']} "
-            f"samples, against {half['all']:.1f}% with all {count}."
+            f"samples, against {half['all']:.1f}% when it may choose among all {count}."
         )
     return [
         keep,

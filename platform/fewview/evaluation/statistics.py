@@ -1,6 +1,8 @@
 """Uncertainty over samples, by the bootstrap: a score such as MODA is not a mean of samples' scores."""
 
+import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -19,6 +21,13 @@ class Estimate:
     """The ends of the 95% interval."""
     p_value: float
     """Two-sided, against zero. It has a meaning for differences."""
+
+
+def share_interval(percent: float, samples: int) -> tuple[float, float]:
+    """Wilson's 95% interval. The bootstrap would call a few samples that are all right a certainty."""
+    share, pull = percent / 100, NormalDist().inv_cdf(0.975) ** 2 / samples
+    middle, reach = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return 100 * (middle - reach) / (1 + pull), 100 * (middle + reach) / (1 + pull)
 
 
 def estimate(task: Task, counts: np.ndarray, baseline: np.ndarray | None = None) -> Estimate:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fewview.evaluation.statistics import Estimate, estimate
+from fewview.evaluation.statistics import Estimate, estimate, share_interval
 from fewview.run import Run
 from fewview.transmission.choosing import Chooser
 from fewview.transmission.costs import costs_of
@@ -79,7 +79,8 @@ class Analysis:
 
     def _new_row(self, scheme: str, keys: TransmitKeys) -> dict[str, Any]:
         played, held_out = self.scored.play(scheme, keys), self.validation.play(scheme, keys)
-        score = self.estimate(played.correct)
+        score = 100 * float(played.correct.mean())
+        low, high = share_interval(score, len(played.correct))
         lead = self.estimate(played.correct, self.scored.play("full", keys).correct)
         setting = {name: getattr(keys, name) for name in READS[scheme]}
         if keys.importance != "entropy":
@@ -87,7 +88,7 @@ class Analysis:
         return (
             {"network": "fixed", "policy": scheme}
             | played.views
-            | {"score": score.score, "low": score.low, "high": score.high}
+            | {"score": score, "low": low, "high": high}
             | {"against_full": lead.score, "against_full_low": lead.low, "against_full_high": lead.high}
             | costs_of(played.usage, keys)
             | {

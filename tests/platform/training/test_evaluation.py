@@ -10,7 +10,7 @@ import torch
 from scipy import stats
 
 from fewview.evaluation.evaluate import evaluate
-from fewview.evaluation.statistics import estimate
+from fewview.evaluation.statistics import estimate, share_interval
 from fewview.prediction.predictor import Predictor
 from fewview.selection.cache import FeatureCache
 from fewview.selection.sources import Encoder
@@ -147,6 +147,12 @@ def test_paired_interval_agrees_with_students(shape_run, shape_store):
     found = estimate(task, *(np.stack([each, np.ones(400)], axis=1) for each in (better, base)))
     interval = stats.ttest_rel(100 * better, 100 * base).confidence_interval()
     assert (found.low, found.high) == pytest.approx(interval, abs=0.06)
+
+
+@pytest.mark.parametrize("right", [0, 7, 24])
+def test_the_interval_of_a_share_agrees_with_scipy(right):
+    expected = stats.binomtest(right, 24).proportion_ci(method="wilson")
+    assert share_interval(100 * right / 24, 24) == pytest.approx(100 * np.array(expected), abs=1e-9)
 
 
 def test_the_cache_keeps_its_budget_and_gives_the_same_features(
