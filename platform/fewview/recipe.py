@@ -88,6 +88,9 @@ class Recipe(Section):
     )
 
     joint_lr_factor: float = key(0.4, "joint", "The joint stage's rate, as a multiple of `lr`.", gt=0)
+    joint_selector_lr: float | None = key(
+        None, "joint", "The selector's rate there; null for `selector_lr`.", gt=0
+    )
     joint_epochs: int | None = key(None, "joint", "Epochs of the joint stage; null for `epochs`.", ge=1)
 
     subsets: int = key(

@@ -23,4 +23,5 @@ selector_epochs: 3
 episodes: 4
 augmented_copies: 2
 joint_lr_factor: 0.5
+joint_selector_lr: 1.0e-4  # one episode a step is too noisy for more
 joint_epochs: 6

@@ -150,7 +150,9 @@ class JointStage(SelectingStage):
         self.learner = Learner(model.network, shop)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        return super().parameter_groups() + self.learner.parameter_groups(self.recipe.joint_lr_factor)
+        (selector,) = super().parameter_groups()
+        selector["lr"] = self.recipe.joint_selector_lr or selector["lr"]
+        return [selector, *self.learner.parameter_groups(self.recipe.joint_lr_factor)]
 
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
         self.learner.begin(batch)
