@@ -1,5 +1,6 @@
 """Telling each object's class and split from the folders it stands in."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,9 +23,7 @@ class Place:
 def locate(paths: Sequence[str]) -> list[Place]:
     """Understands class/split/object, split/class/object, class/object, and objects with no class."""
     folders = [composed(path).split("/")[:-1] for path in paths]
-    splits = [
-        next((i for i, part in enumerate(parts) if part.lower() in SPLIT_FOLDERS), None) for parts in folders
-    ]
+    splits = _split_depths(folders)
     under_splits = [(parts, at) for parts, at in zip(folders, splits, strict=True) if at is not None]
     class_follows = len({tuple(parts[:at]) for parts, at in under_splits}) == 1 and all(
         len(parts) > at + 1 for parts, at in under_splits
@@ -73,6 +72,26 @@ def folder_notes(places: Sequence[Place]) -> list[str]:
 
 def classes_of(places: Sequence[Place]) -> list[str]:
     return sorted({place.label for place in places if place.label})
+
+
+def _split_depths(folders: list[list[str]]) -> list[int | None]:
+    """Which of each object's folders names its split. `train` may also be a class of vehicles."""
+    lowered = [[part.lower() for part in parts] for parts in folders]
+    levels = [set(names) for names in zip(*lowered, strict=False)]
+    if whole := [depth for depth, names in enumerate(levels) if names <= SPLIT_FOLDERS.keys()]:
+        return [max(whole, key=lambda depth: len(levels[depth]))] * len(folders)
+    children: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for parts in lowered:
+        for depth, part in enumerate(parts):
+            children[tuple(parts[:depth])].add(part)
+
+    def is_split(parts: list[str], depth: int) -> bool:
+        beside = children[tuple(parts[:depth])] - {"train"}
+        among_classes = bool(beside) and beside.isdisjoint(SPLIT_FOLDERS)
+        holds_classes = depth + 1 < len(parts) and parts[depth + 1] not in SPLIT_FOLDERS
+        return parts[depth] in SPLIT_FOLDERS and (holds_classes or not among_classes)
+
+    return [next((depth for depth in range(len(parts)) if is_split(parts, depth)), None) for parts in lowered]
 
 
 def _shared_depth(folders: list[list[str]]) -> int:

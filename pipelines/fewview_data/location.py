@@ -132,3 +132,6 @@ def _bucket(name: str, environment: tuple[tuple[str, str], ...]) -> fs.FileSyste
     region = variables.get("AWS_REGION") or variables.get("AWS_DEFAULT_REGION")
     query = f"?{urlencode({'region': region})}" if region else ""
     return fs.FileSystem.from_uri(f"{S3}{name}{query}")[0]
+
+
+Where = str | Path | Location

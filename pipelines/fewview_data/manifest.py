@@ -13,9 +13,17 @@ MANIFEST = "manifest.json"
 FORMAT = "fewview-store"
 VERSION = 1
 
+
+def _camera_or_name(value: Any) -> Any:
+    try:
+        return Camera.from_json(value) if isinstance(value, dict) else value
+    except (KeyError, TypeError) as error:  # pydantic reports only a ValueError
+        raise ValueError(error) from None
+
+
 _CameraOrName = Annotated[
     Any,
-    PlainValidator(lambda value: Camera.from_json(value) if isinstance(value, dict) else value),
+    PlainValidator(_camera_or_name),
     PlainSerializer(lambda value: value.to_json() if isinstance(value, Camera) else value),
 ]
 

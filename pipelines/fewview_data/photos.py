@@ -19,12 +19,6 @@ _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
 _ORIENTATION_TAGS = re.compile(rb"eXIf|type exif|adobe\.xmp")
 
 
-def decode_photo(content: bytes, name: str) -> np.ndarray:
-    """Upright uint8 pixels, [H, W] grey or [H, W, 3] RGB, with white behind what is transparent."""
-    with _opened(content, name) as image:
-        return np.asarray(_plain(image))
-
-
 def photo_size(content: bytes, name: str) -> tuple[int, int]:
     """The upright height and width."""
     with _opened(content, name) as image:

@@ -1,12 +1,21 @@
 """Where a network runs, and in which precision."""
 
+import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from torch import Tensor
+
+VISIBLE = "CUDA_VISIBLE_DEVICES"
+
+
+def granted(gpus: float) -> AbstractContextManager[Any]:
+    """Ray leaves every GPU visible to work that asked for none."""
+    return patch.dict(os.environ, {} if gpus else {VISIBLE: ""})
 
 
 @dataclass(frozen=True)
@@ -17,7 +26,7 @@ class Device:
     @classmethod
     def best(cls, precision: str = "auto") -> "Device":
         """This process's GPU if it has one. bfloat16 only in hardware: emulated, it is slower."""
-        if torch.cuda.is_available():
+        if os.environ.get(VISIBLE) != "" and torch.cuda.is_available():
             where = torch.device("cuda", torch.cuda.current_device())
             half = (
                 torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16

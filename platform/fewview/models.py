@@ -6,12 +6,13 @@ from typing import Literal
 from torch import nn
 
 from fewview.device import Device
+from fewview.recipe import Recipe
 from fewview.run import Run
 from fewview.selection.policies import Greedy
 from fewview.selection.selectors import SELECTORS, SelectorClass
 from fewview.tasks.base import Task, TaskNetwork
 from fewview.tensor_files import load_tensors, under
-from fewview.user_code import UserCode
+from fewview.user_code import UserCode, own_code
 from fewview_data.location import Location
 from fewview_render.errors import InputError
 from fewview_render.typed_files import suggestion
@@ -39,8 +40,17 @@ def selector_class(name: str, own: UserCode | None) -> SelectorClass:
 
 
 def kinds_in(run: Run) -> list[Kind]:
-    stages = run.finished_stages()
-    return [kind for kind, stage in (("fixed", "task"), ("joint", "joint")) if stage in stages]  # type: ignore[misc]
+    if run.is_evaluated() and not run.is_finished():
+        raise InputError(
+            f"{run.location} lacks the weights of a stage: run its `fewview train` command again"
+        )
+    stages: dict[Kind, str] = {"fixed": "task", "joint": "joint"}
+    return [kind for kind, stage in stages.items() if stage in run.finished_stages()]
+
+
+def own_selector(run: Run, recipe: Recipe) -> UserCode | None:
+    """The user's code that a run's selector needs, which `recipe` must name."""
+    return own_code("selector", recipe.selector) if set(run.finished_stages()) - {"task"} else None
 
 
 @dataclass(frozen=True)

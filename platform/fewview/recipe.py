@@ -25,6 +25,8 @@ StageName = Literal["task", "selector", "joint"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
 StudyName = Literal["adaptive", "cameras", "cost", "next_best"]
 CODE_KEYS = ("reward", "selector")
+CHANGEABLE_KEYS = {"views", "cameras", "precision", "selector"}
+"""Keys of the training stages that also have a meaning afterwards."""
 NAMED = {file.name.removesuffix(".yaml"): file for file in (files("fewview") / "recipes").iterdir()}
 
 
@@ -157,6 +159,9 @@ class Recipe(Section):
         """Whether episodes stop when they are sure, so that there may be fewer cameras than `views`."""
         return self.task == "transmit"
 
+    def epochs_of(self, stage: str) -> int:
+        return getattr(self, f"{stage}_epochs", None) or self.epochs
+
     def values(self, up_to: Level = "machine") -> dict[str, Any]:
         """By dotted name, the keys that affect this level or an earlier one."""
         levels = LEVELS[: LEVELS.index(up_to) + 1]
@@ -182,9 +187,7 @@ class Recipe(Section):
         for name, value in flattened(changes):
             if name not in values:
                 raise InputError(f"{origin}unknown key {name!r}. {suggestion(name, values)}")
-            if isinstance(value, str) and (
-                name == "weights" or (name in CODE_KEYS and user_code.is_file(value))
-            ):
+            if names_a_file(name, value):
                 value = str((folder / Path(value).expanduser()).absolute())
             values[name] = value
         nested: dict[str, Any] = {}
@@ -203,6 +206,10 @@ class Recipe(Section):
         return yaml.safe_dump(
             self.model_dump(mode="json", exclude=self._other_tasks), sort_keys=False, default_flow_style=None
         )
+
+
+def names_a_file(key: str, value: Any) -> bool:
+    return isinstance(value, str) and (key == "weights" or (key in CODE_KEYS and user_code.is_file(value)))
 
 
 def flattened(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

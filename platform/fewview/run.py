@@ -4,14 +4,14 @@ import json
 import platform
 from functools import cached_property
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from fewview import __version__
-from fewview.recipe import STAGES, Recipe, StageName, load_recipe
-from fewview_data.location import Location
+from fewview.recipe import CODE_KEYS, STAGES, Recipe, StageName, load_recipe
+from fewview.user_code import is_file
+from fewview_data.location import Location, Where
 from fewview_data.manifest import Manifest
 from fewview_render.errors import InputError
 
@@ -50,7 +50,7 @@ class Run:
         self.location = location
 
     @classmethod
-    def open(cls, where: str | Path | Location) -> "Run":
+    def open(cls, where: Where) -> "Run":
         run = cls(Location.of(where))
         if not run.exists():
             raise InputError(f"{run.location} is not a run: it has no {RECORD}. `fewview train` makes one")
@@ -75,7 +75,14 @@ class Run:
 
     @cached_property
     def recipe(self) -> Recipe:
-        return load_recipe(str(self.location / RECIPE))
+        recipe = load_recipe(str(self.location / RECIPE))
+        for key in CODE_KEYS:
+            if is_file(getattr(recipe, key)):
+                raise InputError(
+                    f"{self.location / RECIPE} was edited to name a Python file as its {key}. "
+                    "A run's own files are never run unasked"
+                )
+        return recipe
 
     @property
     def identity(self) -> str:
@@ -103,10 +110,21 @@ class Run:
     def is_evaluated(self) -> bool:
         return (self.location / RESULTS).exists()
 
+    def is_finished(self) -> bool:
+        """Evaluated, and no weights have been deleted since."""
+        return self.is_evaluated() and all(
+            self.weights(stage, refit).exists()
+            for stage in (*self.record.supplied, *self.recipe.stages)
+            for refit in {False, self.recipe.refit}
+        )
+
     def evaluation(self) -> dict[str, Any]:
         if not self.is_evaluated():
             raise InputError(f"{self.location} is unfinished: run its `fewview train` command again")
-        return dict(read_json(self.location / RESULTS))
+        found = read_json(self.location / RESULTS)
+        if not isinstance(found, dict) or not found.keys() >= {"metric", "samples", "results", "networks"}:
+            raise InputError(f"{self.location / RESULTS} is damaged")
+        return found
 
     def results(self) -> list[dict[str, Any]]:
         return list(self.evaluation()["results"])

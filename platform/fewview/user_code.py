@@ -68,5 +68,7 @@ def own_code(key: str, value: str) -> UserCode | None:
         raise InputError(
             f"The run was trained with its author's own {key}, which is run only when you name it. "
             f"Read its copy, then add {key}=RUN/code/{key}/{named}"
+            + " (to predict or export, as --selector)"
+            * (key == "selector")
         )
     return UserCode.read(value) if is_file(value) else None

@@ -122,3 +122,25 @@ def test_frames_end_with_validation_and_then_test():
 def test_names_sort_naturally_and_print_as_text():
     assert sorted(["v10", "V2", "v001", "3", "²"], key=natural_key) == ["3", "v001", "V2", "v10", "²"]
     assert printable("é \x1b[2J\n") == "é \\x1b[2J\\n"
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {
+            "train/test/a": ("train", "test"),
+            "train/train/b": ("train", "train"),
+            "car/test/c": ("car", "test"),
+        },
+        {
+            "test/train/a": ("train", "test"),
+            "train/train/b": ("train", "train"),
+            "test/car/c": ("car", "test"),
+        },
+        {"train/test/a": ("train", "test"), "train/train/b": ("train", "train")},
+        {"train/a": ("train", None), "car/b": ("car", None)},
+        {"train/test/a": ("train", "test"), "car/b": ("car", None)},
+    ],
+)
+def test_train_may_be_a_class(expected):
+    assert [(place.label, place.split) for place in locate(list(expected))] == list(expected.values())

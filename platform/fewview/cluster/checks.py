@@ -15,6 +15,8 @@ from fewview_render.errors import InputError, WorkError
 ANSWER_SECONDS = 120
 INSTALL_SECONDS = 1800
 
+MOST_THREADS = 32  # a small network gains nothing from more
+
 
 def require_visible(*locations: Location | Path | str) -> None:
     """Every node that can work sees these files, folders or s3:// addresses. Outputs need not exist yet."""
@@ -115,3 +117,8 @@ def cluster_total(resource: str) -> float:
 
 def _node_resources() -> list[dict[str, float]]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def fair_cpus(processes: int, gpus: float = 0) -> int:
+    """The most CPUs that each of so many processes can have."""
+    return next(cpus for cpus in range(MOST_THREADS, 0, -1) if capacity(cpus, gpus) >= processes)

@@ -8,20 +8,16 @@ from typing import Any
 from fewview.evaluation.cameras import camera_study
 from fewview.evaluation.cost import cost_table
 from fewview.evaluation.exhibits import write_choices, write_predictions
-from fewview.evaluation.study import Study, Trial
-from fewview.models import kinds_in
-from fewview.recipe import flattened
+from fewview.evaluation.study import Study, Subject
+from fewview.matching import check_cameras, check_manifest
+from fewview.models import kinds_in, own_selector
+from fewview.recipe import CHANGEABLE_KEYS, flattened
 from fewview.run import RESULTS, Run, read_json, write_json
 from fewview.selection.rollout import Policy
-from fewview.training.plan import Where, check_cameras, check_store
-from fewview.user_code import own_code
 from fewview.workshop import Progress, Workshop, no_progress
-from fewview_data.location import Location
+from fewview_data.location import Location, Where
 from fewview_data.store import Store
 from fewview_render.errors import InputError
-
-CHANGEABLE = {"views", "cameras", "precision", "selector"}
-"""Keys of the training stages that also have a meaning afterwards."""
 
 
 def evaluate(
@@ -46,16 +42,15 @@ def evaluate(
 
 def open_workshop(run: Run, data: Where | None, overrides: Mapping[str, Any]) -> Workshop:
     recipe = run.recipe.updated(overrides)
-    for key in dict(flattened(overrides)).keys() & run.recipe.values("joint").keys() - CHANGEABLE:
+    for key in dict(flattened(overrides)).keys() & run.recipe.values("joint").keys() - CHANGEABLE_KEYS:
         if recipe.values()[key] != run.recipe.values()[key]:
             raise InputError(f"{key} is a key of training: it cannot change a finished run")
     if not kinds_in(run):
         raise InputError(f"{run.location} has no finished stage yet")
     store = Store.open(data) if data else _own_store(run)
-    check_store(run.record, store)
+    check_manifest(run.record.manifest, store.manifest, store.location)
     check_cameras(recipe, store)
-    own = own_code("selector", recipe.selector) if set(run.finished_stages()) - {"task"} else None
-    return Workshop(recipe, run.record.manifest, store, own)
+    return Workshop(recipe, run.record.manifest, store, own_selector(run, recipe))
 
 
 def _own_store(run: Run) -> Store:
@@ -70,14 +65,26 @@ def _own_store(run: Run) -> Store:
     return store
 
 
+def _home(run: Run, shop: Workshop) -> Workshop:
+    try:
+        return replace(shop, store=_own_store(run))
+    except InputError:
+        raise InputError(
+            f"Thresholds and cameras must be chosen on samples that are not scored. The run's own store at "
+            f"{run.record.data} has moved or changed, so give {shop.store.location} a validation split and "
+            "score its test split"
+        ) from None
+
+
 def evaluate_into(folder: Location, run: Run, shop: Workshop, split: str) -> None:
     """One worker's part. The leader writes, and the results come last, which marks the folder as complete."""
     if not len(shop.samples.split(split)):
         raise InputError(f"{shop.store.location} has no labelled samples in the split {split!r}")
-    # A store of test samples alone has nothing to choose on.
-    home = shop if len(shop.samples.split("validation")) else replace(shop, store=_own_store(run))
+    # New data that is scored whole, or that is all test samples, has nothing left to choose on.
+    all_new = split == "all" and shop.store.fingerprint != run.record.fingerprint
+    home = _home(run, shop) if all_new or not len(shop.samples.split("validation")) else shop
     if own := shop.task.own_evaluation():
-        home = home if len(home.samples.split("train")) else replace(shop, store=_own_store(run))
+        home = home if len(home.samples.split("train")) else _home(run, shop)
         return own(folder, run, shop, home, split)
     next_best = _next_best(shop)
     # Validation has nothing to choose for these baselines but a threshold.
@@ -92,8 +99,8 @@ def evaluate_into(folder: Location, run: Run, shop: Workshop, split: str) -> Non
             if shop.recipe.refit and split != "validation"
             else held_out
         )
-        validation = Trial(home, held_out, "validation", *on_validation)
-        studies.append(Study(kind, validation, Trial(shop, final, split, *next_best)))
+        validation = Subject(home, held_out, "validation", *on_validation)
+        studies.append(Study(kind, validation, Subject(shop, final, split, *next_best)))
         found[kind] = _findings(studies[-1])
     if not shop.team.leads:
         return

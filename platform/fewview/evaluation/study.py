@@ -24,7 +24,7 @@ MOST_PAIRS = 500
 
 
 @dataclass(frozen=True)
-class Trial:
+class Subject:
     """One model on one split."""
 
     shop: Workshop
@@ -48,8 +48,8 @@ class Trial:
 
 
 class Study:
-    def __init__(self, name: str, validation: Trial, scored: Trial) -> None:
-        self.name, self.shop, self.task, self.trial = name, scored.shop, scored.shop.task, scored
+    def __init__(self, name: str, validation: Subject, scored: Subject) -> None:
+        self.name, self.shop, self.task, self.subject = name, scored.shop, scored.shop.task, scored
         self.validation_model, self.model = validation.model, scored.model
         recipe, cameras = self.shop.recipe, self.shop.samples.in_use
         self.subsets = Subsets(cameras, recipe.views, recipe.subsets)
@@ -85,13 +85,13 @@ class Study:
         self.validation["adaptive"], self.outcomes["adaptive"] = adaptive.validation, adaptive.outcomes
         return adaptive
 
-    def _play(self, trial: Trial, more: list[CameraSet]) -> tuple[Scorer, dict[str, Outcomes]]:
-        shop, scorer = trial.shop, trial.scorer()
+    def _play(self, subject: Subject, more: list[CameraSet]) -> tuple[Scorer, dict[str, Outcomes]]:
+        shop, scorer = subject.shop, subject.scorer()
         sets = [tuple(shop.samples.in_use), *self.subsets.sets, *more]
         with shop.progress(
-            f"Scoring {self.name} on {trial.split}", len(shop.team.share(scorer.rows))
+            f"Scoring {self.name} on {subject.split}", len(shop.team.share(scorer.rows))
         ) as advance:
-            played = scorer.run(sets, trial.policies(), shop.recipe.views, advance)
+            played = scorer.run(sets, subject.policies(), shop.recipe.views, advance)
         return scorer, {"all": scorer.all_views(), "random": self.subsets.random(scorer)} | played
 
     def _search(self, scorer: Scorer, chosen: dict[int, CameraSet], threshold: int) -> dict[str, Outcomes]:
@@ -126,7 +126,7 @@ class Study:
         if policy == "adaptive" and self.adaptive:
             return self.adaptive.note
         notes = ["uses the labels"] * (policy in ORACLES)
-        notes += [self.trial.depth_note] * (policy in self.trial.next_best)
+        notes += [self.subject.depth_note] * (policy in self.subject.next_best)
         if not self.subsets.exhaustive:
             notes += ["greedy search"] * (policy in SEARCHED) + ["sampled"] * (policy == "random")
         return ", ".join(notes)

@@ -10,9 +10,8 @@ from typing import Any
 from fewview.prediction.cohorts import Row
 from fewview.prediction.predictor import Predictor, samples_of
 from fewview.tasks.base import Prediction
-from fewview.training.plan import Where
 from fewview.workshop import Progress, no_progress
-from fewview_data.location import Location
+from fewview_data.location import Location, Where
 from fewview_render.errors import InputError
 
 

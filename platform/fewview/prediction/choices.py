@@ -87,7 +87,7 @@ def _order(task: Task, best_first: list[int], options: Options) -> list[int]:
     def number(camera: CameraName) -> int:
         text = str(camera).strip()
         found = int(text) if text.isdecimal() and len(text) < 9 else None
-        if found not in allowed and text in names:
+        if found is None and text in names:
             found = names.index(text)
         if found is None or found not in allowed:
             known = ", ".join(str(n) if names[n] == str(n) else f"{n} ({names[n]})" for n in allowed)

@@ -5,9 +5,9 @@ from functools import cache, partial
 
 import numpy as np
 
+from fewview.matching import check_manifest
 from fewview.prediction.footage import Footage, Sample, store_footage
-from fewview.training.plan import Where, check_manifest
-from fewview_data.location import Location
+from fewview_data.location import Location, Where
 from fewview_data.manifest import MANIFEST, Manifest
 from fewview_data.photo_sets import PhotoSet, find_sets, view_names
 from fewview_data.photos import IMAGE_SUFFIXES, stored_photo

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from fewview.training.plan import check_manifest
+from fewview.matching import check_manifest
 from fewview_data.manifest import Manifest
 from fewview_data.photos import stored_photo
 from fewview_data.rigs.projection import stretch

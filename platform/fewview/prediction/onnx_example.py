@@ -44,6 +44,12 @@ def predict(capture: Callable[[int], np.ndarray | None]) -> dict[str, Any]:
 
 def encode(image: np.ndarray, camera: int) -> np.ndarray:
     height, width = MODEL["image_size"]
+    if (
+        "classes" in MODEL
+    ):  # an object is padded with white; a rig's frame is stretched, as its calibration is
+        scale = max(image.shape[0] / height, image.shape[1] / width)
+        spare = round(height * scale) - image.shape[0], round(width * scale) - image.shape[1], 0
+        image = np.pad(image, [(gap // 2, gap - gap // 2) for gap in spare], constant_values=255)
     shrinks_much = image.shape[0] >= 2 * height or image.shape[1] >= 2 * width
     image = cv2.resize(
         image, (width, height), interpolation=cv2.INTER_AREA if shrinks_much else cv2.INTER_LINEAR

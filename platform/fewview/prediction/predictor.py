@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewview.device import Device
-from fewview.models import Kind, Model, Models
+from fewview.models import Kind, Model, Models, own_selector
 from fewview.prediction.backends import for_prediction
 from fewview.prediction.choices import Options, chosen_network, chosen_strategy
 from fewview.prediction.cohorts import Row
@@ -16,8 +16,7 @@ from fewview.prediction.footage import Capture, Footage, Sample, live_footage
 from fewview.run import Run
 from fewview.tasks import make_task
 from fewview.tasks.base import Task
-from fewview.training.plan import Where
-from fewview.user_code import own_code
+from fewview_data.location import Where
 from fewview_render.errors import InputError
 
 
@@ -71,5 +70,4 @@ def open_task(run: Run, options: Options) -> Task:
 
 
 def load_model(run: Run, task: Task, device: Device, kind: Kind) -> Model:
-    own = own_code("selector", task.recipe.selector) if set(run.finished_stages()) - {"task"} else None
-    return Models(task, device, own).load(run, kind, task.recipe.refit)
+    return Models(task, device, own_selector(run, task.recipe)).load(run, kind, task.recipe.refit)

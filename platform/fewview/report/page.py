@@ -1,7 +1,6 @@
 """Putting the chapters on a page."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import jinja2
 
@@ -9,13 +8,13 @@ from fewview.report.runs import run_chapter
 from fewview.report.sweeps import joined_chapters, sweep_chapter
 from fewview.run import Run
 from fewview.sweeps.folder import is_sweep, read_sweep
-from fewview_data.location import Location
+from fewview_data.location import Location, Where
 from fewview_render.errors import InputError
 
 GENERATOR = '<meta name="generator" content="fewview">'
 
 
-def write_report(paths: Sequence[str | Path | Location], out: str | Path | Location) -> Location:
+def write_report(paths: Sequence[Where], out: Where) -> Location:
     """Write the page for these runs and sweeps. It replaces an earlier report, but no other file."""
     file = Location.of(out)
     if file.exists() and (file.is_dir() or GENERATOR.encode() not in file.read_bytes()):

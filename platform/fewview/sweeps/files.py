@@ -8,8 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from fewview import user_code
-from fewview.recipe import CODE_KEYS, NAMED, Recipe, flattened
+from fewview.recipe import NAMED, Recipe, flattened, names_a_file
 from fewview_data.location import Location
 from fewview_render.errors import InputError
 from fewview_render.typed_files import MAX_BYTES, parse_yaml, suggestion
@@ -32,7 +31,9 @@ class SweepFile:
     """The grid keys of a shipped sweep, whose values are left out where a store or task cannot take them."""
 
     def located(self, changes: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: self.paths[value] if _is_file(key, value) else value for key, value in changes.items()}
+        return {
+            key: self.paths[value] if names_a_file(key, value) else value for key, value in changes.items()
+        }
 
 
 def load_sweep(name_or_file: str, overrides: Mapping[str, Any]) -> SweepFile:
@@ -122,16 +123,12 @@ class _Labels:
     def _label(self, key: str, value: Any, folder: Path) -> Any:
         if isinstance(value, list):
             return [self._label(key, item, folder) for item in value]
-        if not _is_file(key, value):
+        if not names_a_file(key, value):
             return value
         path = str((folder / Path(value).expanduser()).absolute())
         label = Path(path).name if self.paths.get(Path(path).name, path) == path else path
         self.paths[label] = path
         return label
-
-
-def _is_file(key: str, value: Any) -> bool:
-    return isinstance(value, str) and (key == "weights" or (key in CODE_KEYS and user_code.is_file(value)))
 
 
 def _sentence(error: ValidationError) -> str:

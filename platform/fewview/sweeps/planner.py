@@ -10,8 +10,8 @@ from fewview.run import Run
 from fewview.sweeps.files import SweepFile
 from fewview.sweeps.trial import TrialJob
 from fewview.tasks import make_task
-from fewview.training.plan import Plan, Where, plan_run, resolve_recipe
-from fewview_data.location import Location
+from fewview.training.plan import Plan, plan_run, resolve_recipe
+from fewview_data.location import Location, Where
 from fewview_data.store import Store
 from fewview_render.errors import InputError
 from fewview_render.typed_files import suggestion
@@ -98,13 +98,11 @@ class Planner:
     def _job(self, recipe: Recipe, out: Location) -> TrialJob:
         from fewview.training.pipeline import check_plan
 
-        if recipe.batch % (workers := self.spec.resources.workers):
-            raise InputError(f"batch={recipe.batch} cannot be shared evenly by {workers} workers")
         # Checked as a run in a folder that is never made: the trial's own may hold its later stages.
         plan = plan_run(
             recipe, self.store, self.out / "unused", self.source.location if self.source else None
         )
-        check_plan(plan)
+        check_plan(plan, self.spec.resources.workers)
         if not self.source and (network := recipe.stage_key("network")) not in self._built:
             make_task(recipe, self.store.manifest).build_network(pretrained=False)
             self._built.add(network)

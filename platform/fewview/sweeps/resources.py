@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from fewview.cluster.checks import capacity, cluster_total, require_resources
+from fewview.cluster.checks import capacity, cluster_total, fair_cpus, require_resources
 from fewview.sweeps.trial import Share, TrialJob, explain
-from fewview.training.distributed import MOST_THREADS
 from fewview_render.errors import InputError, WorkError
 from fewview_tune.driver import run_trials
 from fewview_tune.schedule import Ledger, Schedule
@@ -21,10 +20,7 @@ def share_out(spec: SweepSpec, shared_stages: int) -> Share:
 
     def cpus_for(trials: int) -> int:
         at_once = min(trials, capacity(1, gpus) // wanted.workers)
-        workers = at_once * wanted.workers
-        return wanted.cpus or next(
-            cpus for cpus in range(MOST_THREADS, 0, -1) if capacity(cpus, gpus) >= workers
-        )
+        return wanted.cpus or fair_cpus(at_once * wanted.workers, gpus)
 
     return Share(
         wanted.workers, gpus, cpus_for(spec.trial_count), cpus_for(shared_stages or spec.trial_count)

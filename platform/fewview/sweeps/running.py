@@ -19,10 +19,9 @@ from fewview.sweeps.folder import (
 from fewview.sweeps.planner import Planner
 from fewview.sweeps.winners import save_winners
 from fewview.tasks import make_task
-from fewview.training.plan import Where
 from fewview.transmission.sweep import planner_class
 from fewview_data.lease import exclusive
-from fewview_data.location import Location
+from fewview_data.location import Location, Where
 from fewview_data.progress import Advance, progress
 from fewview_data.store import Store
 from fewview_render.errors import InputError
@@ -152,5 +151,5 @@ def _run(planner: Planner, schedule: Schedule, manifest: SweepManifest, confirm:
     with progress("Trials", left) as advance:
         ledger = _Ledger(planner.out, manifest, confirm, advance)
         ledger.save_trials(schedule.trials)
-        schedule.ready |= {plan.out.name for plan in shared if plan.run.is_evaluated()}
+        schedule.ready |= {plan.out.name for plan in shared if plan.run.is_finished()}
         run_shared_out(schedule, ledger, share, lambda trial: jobs[trial.id])

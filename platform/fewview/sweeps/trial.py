@@ -44,23 +44,24 @@ class TrialJob:
 def _train(plan: Plan, share: Share, cpus: int, reporter: Reporter) -> None:
     import torch
 
+    from fewview.device import granted
     from fewview.training.distributed import train_on_ray
     from fewview.training.pipeline import train_here
 
-    if plan.run.is_evaluated():
+    if plan.run.is_finished():
         return
     on_epoch = partial(_report, plan.recipe, reporter)
     if share.workers > 1:
         train_on_ray(plan, share.workers, share.gpus, cpus=cpus, on_epoch=on_epoch)
     else:
         torch.set_num_threads(cpus)
-        train_here(plan, on_epoch)
+        with granted(share.gpus):
+            train_here(plan, on_epoch)
 
 
 def _report(recipe: Recipe, reporter: Reporter, stage: str, metrics: dict[str, Any]) -> None:
     if "validation" in metrics:
-        epochs = getattr(recipe, f"{stage}_epochs", None) or recipe.epochs
-        reporter.validated(stage, metrics["epoch"] / epochs, metrics["validation"])
+        reporter.validated(stage, metrics["epoch"] / recipe.epochs_of(stage), metrics["validation"])
 
 
 def explain(error: BaseException) -> str:

@@ -18,7 +18,15 @@ def save_winners(planner: Planner, winners: list[Winner]) -> None:
         if planner.source:
             first = STAGES.index(recipe.stages[0]) if recipe.stages else len(STAGES)
             supplied = [stage for stage in planner.source.finished_stages() if stage in STAGES[:first]]
-            recipe = recipe.updated({"stages": [*supplied, *recipe.stages]})
+            # The supplied stages get the keys that they were trained with, and the others keep their length.
+            own_keys = {*planner.spec.set, *planner.spec.recipe_keys} - planner.base.values("task").keys()
+            trained = planner.source.recipe.values(supplied[-1])
+            lengths = {f"{stage}_epochs": recipe.epochs_of(stage) for stage in recipe.stages}
+            recipe = recipe.updated(
+                {key: value for key, value in trained.items() if key not in own_keys}
+                | lengths
+                | {"stages": [*supplied, *recipe.stages]}
+            )
         for key in CODE_KEYS:
             if is_file(value := getattr(recipe, key)):
                 own = UserCode.read(value)

@@ -62,6 +62,11 @@ class Samples:
         labelled = np.array([self.annotations[row] is not None for row in rows], bool)
         return rows[labelled & self.available[rows].any(axis=1)]
 
+    @property
+    def final_split(self) -> str:
+        """The one that a finished training is scored on."""
+        return "test" if len(self.split("test")) else "validation"
+
     def annotation(self, row: int, seed: Seed | None) -> Any:
         """With `image`, the place for an augmentation that changes what is true of a sample."""
         return self.annotations[row]

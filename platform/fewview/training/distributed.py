@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
-from fewview.cluster.checks import capacity, cluster_total, require_resources, require_visible
+from fewview.cluster.checks import cluster_total, fair_cpus, require_resources, require_visible
 from fewview.cluster.session import ray_session
 from fewview.recipe import STAGES
 from fewview.run import Run
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 RETRIES = 3
 GPU_WORKER_CPUS = 1.0
-MOST_THREADS = 32  # a small network gains nothing from more
 
 
 def train_on_ray(
@@ -39,15 +38,13 @@ def train_on_ray(
     """
     from fewview.training.pipeline import check_plan
 
-    if plan.recipe.batch % workers:
-        raise InputError(f"batch={plan.recipe.batch} cannot be shared evenly by {workers} workers")
-    if plan.run.is_evaluated():
+    if plan.run.is_finished():
         return plan.run
-    check_plan(plan)
+    check_plan(plan, workers)
     with ray_session(address):
         gpus = float(cluster_total("GPU") > 0) if gpus is None else gpus
         require_resources("--workers", count=workers, gpus=gpus)
-        cpus = cpus or (GPU_WORKER_CPUS if gpus else _fair_share(workers))
+        cpus = cpus or (GPU_WORKER_CPUS if gpus else fair_cpus(workers))
         weights = [plan.recipe.weights] if plan.recipe.weights and "task" in plan.recipe.stages else []
         require_visible(plan.store.location, plan.out, *weights)
         with exclusive(plan.out):
@@ -68,10 +65,6 @@ def _epoch_watcher(run: Run, on_epoch: "OnEpoch | None") -> Callable[[], None]:
                     on_epoch(stage, metrics)
 
     return look
-
-
-def _fair_share(workers: int) -> int:
-    return next(cpus for cpus in range(MOST_THREADS, 0, -1) if capacity(cpus) >= workers)
 
 
 def _fit_until_done(plan: Plan, workers: int, cpus: float, gpus: float, look: Callable[[], None]) -> None:
@@ -130,7 +123,7 @@ def _fit(plan: Plan, workers: int, cpus: float, gpus: float, look: Callable[[], 
     resources = {"CPU": cpus - FEED_CPUS} | ({"GPU": gpus} if gpus else {})
     trainer = TorchTrainer(
         _work,
-        train_loop_config={"plan": plan, "threads": math.ceil(cpus)},
+        train_loop_config={"plan": plan, "threads": math.ceil(cpus), "gpus": gpus},
         scaling_config=ScalingConfig(num_workers=workers, use_gpu=bool(gpus), resources_per_worker=resources),
         # NCCL refuses two workers on one GPU, and a lone worker has nobody to talk to.
         torch_config=TorchConfig(backend="nccl" if gpus >= 1 and workers > 1 else "gloo"),
@@ -159,6 +152,7 @@ def _work(config: dict[str, Any]) -> None:
     import ray.train
     import torch
 
+    from fewview.device import granted
     from fewview.team import Team
     from fewview.training.pipeline import work
     from fewview.workshop import no_progress
@@ -166,4 +160,5 @@ def _work(config: dict[str, Any]) -> None:
     plan, context = config["plan"], ray.train.get_context()
     team = Team(context.get_world_rank(), context.get_world_size())
     torch.set_num_threads(config["threads"])
-    work(plan, team, feed_from_ray, relay(plan.out / ".ray") if team.leads else no_progress)
+    with granted(config["gpus"]):
+        work(plan, team, feed_from_ray, relay(plan.out / ".ray") if team.leads else no_progress)

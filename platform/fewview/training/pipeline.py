@@ -30,9 +30,15 @@ from fewview_render.errors import InputError, WorkError
 from fewview_render.typed_files import suggestion
 
 
-def check_plan(plan: Plan) -> None:
-    """The checks that need torch: that the store suits the task, and that the reward and selector exist."""
+def check_plan(plan: Plan, workers: int = 1) -> None:
+    """The last checks, most of which need the task, and so torch."""
+    if plan.recipe.batch % workers:
+        raise InputError(f"batch={plan.recipe.batch} cannot be shared evenly by {workers} workers")
     task = make_task(plan.recipe, plan.store.manifest)
+    samples = task.samples(plan.store)
+    for split in ("train", "validation"):
+        if not len(samples.split(split)):
+            raise InputError(f"{plan.store.location} has too few labelled samples: none in its {split} split")
     if set(plan.recipe.stages) - {"task"}:
         _reward(task, plan)
         selector_class(plan.recipe.selector, plan.code.get("selector"))
@@ -71,9 +77,7 @@ def work(plan: Plan, team: Team, feed: Feed, progress: Progress, on_epoch: OnEpo
                     stage = build_stage(name, plan, shop, refit)
                     run_stage(stage, run, feed_here if name == "selector" else feed, after_epoch, epochs)
         if not run.is_evaluated():
-            evaluate_into(
-                run.location, run, shop, "test" if len(shop.samples.split("test")) else "validation"
-            )
+            evaluate_into(run.location, run, shop, shop.samples.final_split)
 
 
 def build_stage(name: StageName, plan: Plan, shop: Workshop, refit: bool = False) -> Stage:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,15 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from fewview.keys import Level
+from fewview.matching import check_cameras, check_manifest, check_same_splits
 from fewview.recipe import CODE_KEYS, STAGES, Recipe, StageName, flattened, load_recipe
-from fewview.run import RECIPE, RECORD, Record, Run, output_name, versions
+from fewview.run import RECIPE, RECORD, RESULTS, Record, Run, output_name, versions
 from fewview.user_code import UserCode, identity, own_code
-from fewview_data.location import Location
-from fewview_data.manifest import Manifest
+from fewview_data.location import Location, Where
 from fewview_data.store import Store
 from fewview_render.errors import InputError
-
-Where = str | Path | Location
 
 
 @dataclass(frozen=True)
@@ -90,9 +89,6 @@ def plan_run(recipe: Recipe, data: Where | Store, out: Where, source: Where | No
     if not store.manifest.ordered:  # a selector must know which view it is asking for
         recipe = recipe.updated({"stages": [stage for stage in recipe.stages if stage == "task"]})
     check_cameras(recipe, store)
-    for split in ("train", "validation"):
-        if not len(store.split(split)):
-            raise InputError(f"{store.location} has too few labelled samples: its {split} split is empty")
     if recipe.weights and "task" in recipe.stages:
         if not recipe.weights.endswith(".safetensors"):
             raise InputError(
@@ -115,30 +111,6 @@ def plan_run(recipe: Recipe, data: Where | Store, out: Where, source: Where | No
     return plan
 
 
-def check_cameras(recipe: Recipe, store: Store) -> None:
-    count = store.manifest.camera_count
-    if recipe.cameras and max(recipe.cameras) >= count:
-        raise InputError(f"cameras={list(recipe.cameras)}: {store.location} has cameras 0 to {count - 1}")
-    if recipe.views > (in_use := len(recipe.cameras or range(count))) and not recipe.views_is_a_limit:
-        raise InputError(f"views={recipe.views}: only {in_use} cameras are in use")
-
-
-def check_store(record: Record, store: Store) -> None:
-    check_manifest(record.manifest, store.manifest, store.location)
-
-
-def check_manifest(ours: Manifest, theirs: Manifest, where: Location) -> None:
-    """A network means nothing on other cameras, another image size, or classes that it never saw."""
-    bare = {"settings": {}, "depth": False} if ours.kind == "objects" else {}
-    problems = theirs.model_copy(update=bare).differences(ours.model_copy(update=bare))
-    if not problems and ours.camera_count != theirs.camera_count and ours.ordered:
-        problems.append(f"{theirs.camera_count} cameras, not {ours.camera_count}")
-    if unknown := sorted(set(theirs.classes) - set(ours.classes)):
-        problems.append(f"classes that the run does not know ({', '.join(unknown[:5])})")
-    if problems:
-        raise InputError(f"{where} does not match the run: it has {'; '.join(problems)}")
-
-
 def _supplied(recipe: Recipe, store: Store, source: Run | None) -> tuple[StageName, ...]:
     left_out = _left_out(recipe)
     if not left_out:
@@ -148,7 +120,8 @@ def _supplied(recipe: Recipe, store: Store, source: Run | None) -> tuple[StageNa
     supplied = tuple(stage for stage in left_out if stage in source.finished_stages())
     if "task" not in supplied:
         raise InputError(f"{source.location} has not finished its task stage")
-    check_store(source.record, store)
+    check_manifest(source.record.manifest, store.manifest, store.location)
+    check_same_splits(source.record, store)
     if store.manifest.classes != source.record.manifest.classes:
         raise InputError(f"{store.location} lacks some classes of {source.location}")
     ours, theirs = recipe.identity(), source.recipe.identity()
@@ -189,19 +162,20 @@ def set_up(plan: Plan) -> None:
     run = plan.run
     if not run.exists():
         (plan.out / RECORD).write_bytes(plan.record().model_dump_json(indent=1).encode())
-    if (plan.out / RECIPE).exists():
-        return
-    for key, own in plan.code.items():
-        (plan.out / "code" / key / own.file_name).write_bytes(own.source)
+    if not run.is_finished():
+        (plan.out / RESULTS).delete()
     if plan.source:
         source = Run(plan.source)
-        for stage in plan.supplied:
-            for refit in {False, plan.recipe.refit}:
+        for stage, refit in itertools.product(plan.supplied, {False, plan.recipe.refit}):
+            if not run.weights(stage, refit).exists():
                 name = output_name(stage, refit)
-                _copy(source.weights(stage, refit), run.weights(stage, refit))
                 _copy(source.metrics(name), run.metrics(name))
-    kept = plan.recipe.updated({key: identity(getattr(plan.recipe, key)) for key in CODE_KEYS})
-    (plan.out / RECIPE).write_bytes(kept.to_yaml().encode())  # last: it marks the set-up as done
+                _copy(source.weights(stage, refit), run.weights(stage, refit))
+    if not (plan.out / RECIPE).exists():
+        for key, own in plan.code.items():
+            (plan.out / "code" / key / own.file_name).write_bytes(own.source)
+        kept = plan.recipe.updated({key: identity(getattr(plan.recipe, key)) for key in CODE_KEYS})
+        (plan.out / RECIPE).write_bytes(kept.to_yaml().encode())  # last: it marks the set-up as done
 
 
 def _copy(source: Location, target: Location) -> None:

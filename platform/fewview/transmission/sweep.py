@@ -12,10 +12,10 @@ from fewview.run import Run
 from fewview.sweeps.files import SweepFile
 from fewview.sweeps.planner import Planner
 from fewview.sweeps.trial import TrialJob
-from fewview.training.plan import Plan, Where
+from fewview.training.plan import Plan
 from fewview.transmission.schemes import SCHEMES
 from fewview.transmission.tradeoffs import rank
-from fewview_data.location import Location
+from fewview_data.location import Location, Where
 from fewview_data.progress import progress
 from fewview_render.errors import InputError
 from fewview_render.typed_files import suggestion
@@ -52,9 +52,7 @@ class TransmissionPlanner(Planner):
         first = next(iter(self.jobs.values())).plan
         shop = Workshop(first.recipe, self.source.record.manifest, self.store, first.code.get("selector"))
         shop = replace(shop, progress=progress)
-        analysis = Analysis(
-            self.source, shop, shop, "test" if len(shop.samples.split("test")) else "validation"
-        )
+        analysis = Analysis(self.source, shop, shop, shop.samples.final_split)
         while trial := schedule.take(ledger):
             job, started = self.jobs[trial.id], time.monotonic()
             keys = analysis.chosen(job.plan.recipe.transmit)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fewview.device import Device
-from fewview.models import Models
-from fewview.recipe import flattened
+from fewview.models import Models, own_selector
+from fewview.recipe import CHANGEABLE_KEYS, flattened
 from fewview.run import Run
 from fewview.tasks import make_task
 from fewview.transmission.camera import Camera
@@ -16,13 +16,10 @@ from fewview.transmission.deployed import Deployed
 from fewview.transmission.keys import CHOSEN
 from fewview.transmission.schemes import SCHEMES
 from fewview.transmission.server import Answer, Server
-from fewview.user_code import own_code
 from fewview_render.errors import InputError
 from fewview_render.typed_files import suggestion
 
-CHANGEABLE = {"views", "cameras", "precision", "selector"} | {
-    f"transmit.{name}" for name in (*CHOSEN, "codec", "quality", "wholes")
-}
+CHANGEABLE = CHANGEABLE_KEYS | {f"transmit.{name}" for name in (*CHOSEN, "codec", "quality", "wholes")}
 
 
 class System:
@@ -45,7 +42,7 @@ class System:
         device, selects = Device.best(recipe.precision), "selector" in run.finished_stages()
         if scheme == "selective" and not selects:
             raise InputError(f"{run.location} has no selector stage, which `selective` needs")
-        own = own_code("selector", recipe.selector) if selects else None
+        own = own_selector(run, recipe)
         model = Models(make_task(recipe, manifest), device, own).load(run, "fixed", recipe.refit)
 
         self.scheme, self.keys = scheme, recipe.transmit

@@ -35,7 +35,7 @@ class Transmission(Classification):
 
     def build_network(self, pretrained: bool) -> TransmitNetwork:
         backbone = create_backbone(self.recipe, pretrained)
-        freeze_leading(backbone, self.recipe.classify.frozen)
+        freeze_leading(backbone, self.recipe.classify.frozen if self.recipe.pretrained else 0)
         return TransmitNetwork(backbone, len(self.manifest.classes), self.recipe)
 
     def samples(self, store: Store) -> Samples:

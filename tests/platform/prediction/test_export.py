@@ -19,22 +19,23 @@ print(json.dumps([example.predict(images.__getitem__) for images in np.load(sys.
 """
 
 
-def exported_and_predicted(cli, run, store, folder, views):
+def exported_and_predicted(cli, run, store, folder, views, columns=slice(None)):
     result = cli("export", run, folder / "onnx", "--views", views)
     assert result.exit_code == 0, result.stderr
     cameras = range(store.manifest.camera_count)
     images = np.stack([store.images([row] * len(cameras), cameras) for row in store.split("test")])
+    images = images[:, :, :, columns]
     np.save(folder / "images.npy", images if images.ndim == 5 else np.stack([images] * 3, axis=-1))
     command = [sys.executable, "-B", "-c", WITHOUT_TORCH, folder / "images.npy"]
     printed = subprocess.run(command, cwd=folder / "onnx", capture_output=True, text=True)
     assert printed.returncode == 0, printed.stderr
-    expected = Predictor(run, views=views, backend="torch").predict(store.location, split="test")
+    expected = Predictor(run, views=views, backend="torch").predict(*(each.__getitem__ for each in images))
     return zip(json.loads(printed.stdout), expected, strict=True)
 
 
 def test_a_classifier(cli, studied_run, shape_store, tmp_path):
     for found, row in exported_and_predicted(
-        cli, studied_run.location, Store.open(shape_store), tmp_path, "auto"
+        cli, studied_run.location, Store.open(shape_store), tmp_path, "auto", columns=slice(4, 28)
     ):
         assert (found["cameras"], found["label"]) == (row["cameras"], row["label"])
         assert found["confidence"] == pytest.approx(row["confidence"], abs=1e-3)

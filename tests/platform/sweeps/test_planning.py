@@ -2,6 +2,7 @@
 
 import pytest
 
+from fewview.recipe import load_recipe
 from fewview.run import Run
 from fewview.sweeps.files import SHIPPED, load_sweep
 from fewview.sweeps.folder import read_sweep
@@ -124,3 +125,12 @@ def test_overrides_change_the_sweep_or_every_trial():
     assert spec.grid == {"epsilon.end": [0.1, 0.3], "views": [3]}
     assert spec.set == {"stages": ["task", "selector"], "epsilon.shape": "cosine", "cameras": [0, 1]}
     assert (spec.seeds, spec.resources.gpus, spec.recipe) == (2, 0.5, "mvcnn")
+
+
+def test_a_winner_has_the_keys_that_its_supplied_stages_were_trained_with(
+    trials_run_here, shape_store, trained, tmp_path
+):
+    run_sweep("views", shape_store, tmp_path, trained, {"recipe": "classify", "views": 2, "epochs": 1})
+    winner = load_recipe(str(tmp_path / "winners" / "views-2.yaml"))
+    assert winner.values("task") == Run.open(trained).recipe.values("task")
+    assert winner.selector_epochs == 1

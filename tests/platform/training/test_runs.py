@@ -6,9 +6,12 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from fewview.device import Device, granted
 from fewview.evaluation.evaluate import evaluate
+from fewview.prediction.predictor import Predictor
 from fewview.recipe import STAGES
 from fewview.run import Run
+from fewview.tasks.detect.crowd import write_crowd
 from fewview.tensor_files import load_tensors
 from fewview.training.pipeline import train_here
 from fewview.training.plan import plan_run, resolve_recipe
@@ -121,3 +124,49 @@ def test_damaged_weights_are_named(shape_run, tmp_path):
     run.weights("task").write_bytes(bytes(content))
     with pytest.raises(InputError, match=r"task\.safetensors is damaged"):
         evaluate(run.location)
+
+
+def test_deleted_weights_are_missed_and_trained_again(tiny_recipe, shape_store, tmp_path):
+    plan = plan_run(tiny_recipe(epochs=1, cameras=[0, 3, 6]), shape_store, tmp_path / "run")
+    before = train_here(plan).results()
+    plan.run.weights("joint").delete()
+    assert not plan.run.is_finished()
+    with pytest.raises(InputError, match="lacks the weights of a stage"):
+        Predictor(plan.out)
+    assert train_here(plan).results() == before and plan.run.is_finished()
+
+
+def test_a_recipe_edited_to_name_code_does_not_run_it(shape_run, tmp_path):
+    run = shutil.copytree(shape_run.location.local, tmp_path / "run")
+    (run / "theirs.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    recipe = run / "recipe.yaml"
+    recipe.write_text(recipe.read_text().replace("two_branch", "theirs.py:Selector"))
+    for opening in (evaluate, Predictor):
+        with pytest.raises(InputError, match="never run unasked"):
+            opening(run)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_rig_cut_elsewhere_or_without_labels_is_refused(cli, tiny_recipe, tmp_path):
+    write_crowd(tmp_path / "rig", frames=5)
+    keys = {"stages": ["task"], "epochs": 1, "detect.cell": 1, "detect.person_px": 16, "examples": 0}
+    recipe = tiny_recipe("detect", **keys)
+    assert cli("prepare", tmp_path / "rig", tmp_path / "store").exit_code == 0
+    run = train_here(plan_run(recipe, tmp_path / "store", tmp_path / "run"))
+    assert cli("prepare", tmp_path / "rig", tmp_path / "store", "--test-share", 0.5).exit_code == 0
+    with pytest.raises(InputError, match="may have been learnt"):
+        plan_run(recipe.updated({"stages": ["selector"]}), tmp_path / "store", tmp_path / "b", run.location)
+    with pytest.raises(InputError, match="samples that are not scored"):
+        evaluate(run.location, tmp_path / "store", "all")
+
+    for table in (tmp_path / "rig").glob("*.csv"):
+        table.unlink()
+    assert cli("prepare", tmp_path / "rig", tmp_path / "bare").exit_code == 0
+    result = cli("train", "detect", "--data", tmp_path / "bare", "--out", tmp_path / "c")
+    assert result.exit_code == 2 and "too few labelled samples" in result.stderr
+
+
+def test_work_that_asked_for_no_gpu_takes_none(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with granted(gpus=0):
+        assert Device.best().where.type == "cpu"

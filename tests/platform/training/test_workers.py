@@ -9,9 +9,12 @@ from fewview.recipe import STAGES, parse_overrides
 from fewview.run import Run
 from fewview.team import Team
 from fewview.tensor_files import load_tensors
+from fewview.training.batches import Batches
 from fewview.training.pipeline import build_stage, train_here
 from fewview.training.plan import plan_run
+from fewview.training.ray_feed import feed_from_ray
 from fewview.workshop import Workshop
+from fewview_data.store import Store
 
 KEYS = ["freeze_norm=true", "precision=float32", "epochs=1", "batch=12", "episodes=2", "augmented_copies=1"]
 KEYS += ["validations=1", "examples=2", "lr=1e-5", "cameras=[0,3,6,9]", "studies=[]"]
@@ -70,3 +73,11 @@ def test_a_batch_that_workers_cannot_share_is_refused(cli, shape_store, tmp_path
         "train", "classify", "--data", shape_store, "--out", tmp_path / "run", "--workers", 2, "batch=7"
     )
     assert (result.exit_code, result.stderr) == (2, "fewview: batch=7 cannot be shared evenly by 2 workers\n")
+
+
+def test_the_feed_gives_every_step_once_and_in_order(ray_cluster, shape_run, shape_store, monkeypatch):
+    monkeypatch.setattr("fewview.training.ray_feed.BYTES_A_TASK", 1)  # so that there are several windows
+    shop = Workshop(shape_run.recipe, shape_run.record.manifest, Store.open(shape_store))
+    batches = Batches("task", shop.recipe, shop.samples, shop.samples.split("train"))
+    for step, batch in zip(range(3, 17), feed_from_ray(batches, range(3, 17)), strict=True):
+        np.testing.assert_array_equal(batch.views["images"], batches(step).views["images"])

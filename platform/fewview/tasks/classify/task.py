@@ -59,7 +59,7 @@ class Classification(Task):
         config = timm.get_pretrained_cfg(self.recipe.backbone.partition(".")[0])
         options = {"img_size": self.manifest.size} if config and config.fixed_input_size else {}
         backbone = create_backbone(self.recipe, pretrained, **options)
-        freeze_leading(backbone, self.recipe.classify.frozen)
+        freeze_leading(backbone, self.recipe.classify.frozen if self.recipe.pretrained else 0)
         return MVCNN(backbone, len(self.manifest.classes))
 
     def loss(self, output: Tensor, targets: Tensors) -> Tensor:
