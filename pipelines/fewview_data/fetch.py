@@ -4,7 +4,6 @@ import contextlib
 import shutil
 import tarfile
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +87,7 @@ def _unpack(archive: Path, target: Path, url: str) -> None:
     """Only plain files and folders, and only inside `target`."""
     try:
         with contextlib.ExitStack() as stack:
-            reader: Callable[[Any], Any]
+            reader: Any
             members: list[tuple[str, int, Any]]
             if tarfile.is_tarfile(archive):
                 tar = stack.enter_context(tarfile.open(archive))

@@ -28,7 +28,7 @@ class Space(_Strict):
     uniform: tuple[float, float] | None = None
     loguniform: tuple[float, float] | None = None
     integer: tuple[int, int] | None = None
-    choice: list[Any] | None = Field(None, min_length=1)
+    choice: list[Any] | None = Field(default=None, min_length=1)
 
     @model_validator(mode="before")
     @classmethod
@@ -61,11 +61,11 @@ class Space(_Strict):
 
 
 class Resources(_Strict):
-    workers: int = Field(1, ge=1)
+    workers: int = Field(default=1, ge=1)
     """Training workers of a trial; more than one makes the trial a Ray Train run."""
-    cpus: int | None = Field(None, ge=1)
+    cpus: int | None = Field(default=None, ge=1)
     """For each worker. By default the cluster's CPUs are shared out among the trials."""
-    gpus: float | None = Field(None, ge=0, le=1)
+    gpus: float | None = Field(default=None, ge=0, le=1)
     """For each worker; may be a fraction. By default one, where the cluster has any."""
 
 
@@ -84,7 +84,7 @@ class SweepSpec(_Strict):
     """Named changes, tried one at a time. The first is the base."""
     grid: dict[str, list[Any]] = {}
     search: dict[str, Space] = {}
-    samples: int = Field(8, ge=1)
+    samples: int = Field(default=8, ge=1)
     """Points of `search` for each variant and grid combination."""
     seeds: int | list[NonNegativeInt] = 1
     """How many seeds, counting up from the recipe's, or which."""

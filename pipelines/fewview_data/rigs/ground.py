@@ -41,7 +41,8 @@ class Ground:
         return (positions - self.origin) / self.cell - 0.5
 
     def contains(self, positions: np.ndarray) -> np.ndarray:
-        return ((positions >= self.origin) & (positions <= (self.x[1], self.y[1]))).all(axis=-1)
+        within = (positions >= self.origin) & (positions <= (self.x[1], self.y[1]))
+        return within[..., 0] & within[..., 1]
 
     def to_field_units(self, positions: np.ndarray) -> np.ndarray:
         """Steps of 2.5 cm from the corner, along the source's own axes, as in published truth files."""
