@@ -53,6 +53,7 @@ def camera_study(study: Study) -> dict[str, Any]:
         place
         for place, row in enumerate(rows)
         if rows[-1]["validation"] - row["validation"] > recipe.camera_loss
+        or len(row["cameras"]) < recipe.views
     ]
     return {
         "ranking": ranking,
