@@ -84,7 +84,7 @@ def main() -> None:
     rates = {}
     for name in RECIPES:
         stage = new_stage(name, Store.open(options.store))
-        training, inference = rates[name] = train(stage, options.seconds), infer(stage, 8)
+        training, inference = rates[name] = train(stage, options.seconds), infer(stage, 4)
         score = f", MODA {moda(stage):.1f}" if options.score else ""
         print(f"{name}: trains {training:.2f} and infers {inference:.2f} frames a second{score}", flush=True)
     for what, ours, peer in zip(("training", "inference"), *rates.values(), strict=True):

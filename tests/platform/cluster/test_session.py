@@ -17,7 +17,8 @@ from fewview.cluster.session import _joined
 from fewview_render.errors import InputError
 
 DRIVER = """
-import json, os, sys, time
+import json, os, signal, sys, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits "ignore"
 import ray  # before the session, as a user's script might
 from fewview.cluster.session import ray_session
 
