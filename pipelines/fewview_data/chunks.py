@@ -3,6 +3,7 @@
 import contextlib
 import faulthandler
 import json
+import math
 import os
 import threading
 import uuid
@@ -14,9 +15,11 @@ import pyarrow as pa
 from fewview_data.location import Location
 from fewview_data.samples import Entry, Item, Row
 from fewview_data.shards import depth_column, row_digest, view_column, write_shard
-from fewview_render.errors import InputError, WorkError
+from fewview_render.errors import WorkError, failure_reason
 
 ATTEMPTS = "attempts"
+CHUNK_ITEMS = range(4, 129)
+CHUNK_PIXELS = 200_000_000
 CRASHES_TO_BLAME = 2  # one could be a machine going down for reasons of its own
 SPARE_TRIES = 10
 GRACE_SECONDS = 5.0
@@ -27,6 +30,17 @@ CRASHED = "crashed its worker each time it was tried; it may need more memory th
 class Chunk:
     items: list[Item]
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+def dealt(items: list[Item], item_pixels: int, wanted: int) -> list[Chunk]:
+    """About `wanted` chunks, dealt out like cards, since a source's large files tend to stand together."""
+    size = min(max(len(items) // wanted, CHUNK_ITEMS[0]), CHUNK_ITEMS[-1])
+    count = math.ceil(len(items) / min(size, max(CHUNK_PIXELS // item_pixels, 1)))
+    return [Chunk(items[start::count]) for start in range(count)]
+
+
+def stopped(cause: str) -> WorkError:
+    return WorkError(f"{cause.rstrip('.')}. What was finished is kept; run the command again.")
 
 
 @dataclass(frozen=True)
@@ -86,11 +100,6 @@ def _entry(item: Item, row: Row, digest: str) -> Entry:
         view_hashes=row.view_hashes,
         group=item.group,
     )
-
-
-def failure_reason(error: Exception) -> str:
-    text = " ".join(str(error).split())
-    return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"
 
 
 class _Attempt:

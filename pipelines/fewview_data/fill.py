@@ -3,16 +3,18 @@
 import contextlib
 import dataclasses
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from fewview_data.chunks import ATTEMPTS, ChunkMaker
+from fewview_data.chunks import ATTEMPTS, ChunkMaker, Made
 from fewview_data.lease import exclusive
 from fewview_data.ledger import STATUS, Ledger, Status, write_status
+from fewview_data.local_workers import map_chunks_here
 from fewview_data.location import Location
 from fewview_data.manifest import Manifest
 from fewview_data.problems import image_problems
@@ -24,6 +26,9 @@ from fewview_data.store import FILES
 from fewview_render.errors import InputError
 
 Connect = Callable[[], contextlib.AbstractContextManager[Any]]
+# Up to here, the work takes about as long as Ray's start.
+SMALL_ITEMS = 1000
+SMALL_PIXELS = 600_000_000
 
 
 @dataclass(frozen=True)
@@ -56,8 +61,13 @@ class Outcome:
     notes: list[str]
 
 
-def fill(job: Job, where: str | Path | Location, connect: Connect, prune: bool = False) -> Outcome:
-    """Make the items that are new or changed. `connect` gives a Ray, and is called only if there are any."""
+def fill(
+    job: Job, where: str | Path | Location, connect: Connect, prune: bool = False, small_here: bool = False
+) -> Outcome:
+    """Make the items that are new or changed. `connect` gives a Ray, and is called only if one is needed.
+
+    With `small_here`, a small job runs without Ray.
+    """
     store = Location.of(where)
     if not job.items:
         causes = "".join(f"; {failure.path}: {failure.reason}" for failure in job.failed[:3])
@@ -74,14 +84,18 @@ def fill(job: Job, where: str | Path | Location, connect: Connect, prune: bool =
         pending = [item for item in job.items if not _is_current(job.source, item, held.get(item.name))]
         gone = _gone(held.keys(), job)
         dropped = gone if prune else set()
-        if pending:
+        here = small_here and _is_small(job, pending)
+        if pending and not here:
             ray.enter_context(connect())
         if pending or dropped:
             (store / STATUS).delete()
 
         manifest = _widened(job.manifest, existing, list(held.values()))
         _describe(store, manifest, existing, job.files)
-        failures = _make(job, pending, manifest, ledger, confirm) if pending else {}
+        maker = ChunkMaker(store, shard_schema(manifest, job.columns), job.make, job.timeout)
+        results = _made_here(job, maker, pending, connect) if here else _made_on_ray(job, maker, pending)
+        with contextlib.closing(results):
+            failures = _commit(job, pending, results, ledger, confirm) if pending else {}
         confirm()
         ledger.compact(dropped)
         (store / ATTEMPTS).delete()
@@ -148,18 +162,42 @@ def _describe(store: Location, manifest: Manifest, old: Manifest | None, files: 
             (store / FILES / name).write_bytes(content)
 
 
-def _make(
-    job: Job, pending: list[Item], manifest: Manifest, ledger: Ledger, confirm: Callable[[], None]
-) -> dict[str, Failure]:
-    """Workers write the shards, but only the holder of the lease commits them."""
+def _item_pixels(job: Job) -> int:
+    return job.manifest.camera_count * math.prod(job.manifest.size)
+
+
+def _is_small(job: Job, items: list[Item]) -> bool:
+    return not job.graphics and len(items) <= min(SMALL_ITEMS, SMALL_PIXELS // _item_pixels(job))
+
+
+def _made_on_ray(job: Job, maker: ChunkMaker, items: list[Item]) -> Generator[Made, None, None]:
     from fewview_data.workers import map_chunks
 
-    maker = ChunkMaker(ledger.store, shard_schema(manifest, job.columns), job.make, job.timeout)
+    yield from map_chunks(maker, items, _item_pixels(job), job.graphics)
+
+
+def _made_here(
+    job: Job, maker: ChunkMaker, items: list[Item], connect: Connect
+) -> Generator[Made, None, None]:
+    """What a crash or a hang leaves undone goes to Ray, whose retries find the item to blame."""
+    done: set[str] = set()
+    with contextlib.closing(map_chunks_here(maker, items, _item_pixels(job))) as results:
+        for made in results:
+            done.update(made.reasons, (entry.name for entry in made.entries))
+            yield made
+    if left := [item for item in items if item.name not in done]:
+        with connect():
+            yield from _made_on_ray(job, maker, left)
+
+
+def _commit(
+    job: Job, pending: list[Item], results: Iterator[Made], ledger: Ledger, confirm: Callable[[], None]
+) -> dict[str, Failure]:
+    """Workers write the shards, but only the holder of the lease commits them."""
     items = {item.name: item for item in pending}
-    pixels = manifest.camera_count * manifest.size[0] * manifest.size[1]
     failures = {}
     with progress(job.activity, len(pending)) as advance:
-        for made in map_chunks(maker, pending, pixels, job.graphics):
+        for made in results:
             if made.shard:
                 confirm()
                 entries = [

@@ -11,13 +11,11 @@ import pyarrow as pa
 import ray
 import ray.data
 
-from fewview_data.chunks import Chunk, ChunkMaker, Made
+from fewview_data.chunks import ChunkMaker, Made, dealt, stopped
 from fewview_data.samples import Item
 from fewview_render.errors import WorkError
 
 CHUNKS_PER_CPU = 16  # enough that no CPU idles long at the end, and that a kill loses little
-CHUNK_ITEMS = range(4, 129)
-CHUNK_PIXELS = 200_000_000
 WATCH_SECONDS = 5
 
 
@@ -40,19 +38,15 @@ def map_chunks(maker: ChunkMaker, items: list[Item], item_pixels: int, graphics:
     """Results in the order in which they finish."""
     resources = ray.cluster_resources()
     cpus = max(int(resources.get("CPU", 1)), 1)
-    size = min(max(len(items) // (cpus * CHUNKS_PER_CPU), CHUNK_ITEMS[0]), CHUNK_ITEMS[-1])
-    count = math.ceil(len(items) / min(size, max(CHUNK_PIXELS // item_pixels, 1)))
-    # Dealt out like cards, since the large files of a source tend to stand together.
-    chunks = [pa.table({"chunk": [pickle.dumps(Chunk(items[start::count]))]}) for start in range(count)]
-
-    dataset = ray.data.from_arrow(chunks)
+    chunks = dealt(items, item_pixels, cpus * CHUNKS_PER_CPU)
+    dataset = ray.data.from_arrow([pa.table({"chunk": [pickle.dumps(chunk)]}) for chunk in chunks])
     dataset.context.enable_progress_bars = False
     options: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow", "num_cpus": 1}
     if graphics:
         if gpus := resources.get("GPU"):
             options["num_gpus"] = 1 / math.ceil(cpus / gpus)
         pool = ray.data.ActorPoolStrategy(
-            min_size=1, max_size=min(cpus, count), max_tasks_in_flight_per_actor=1
+            min_size=1, max_size=min(cpus, len(chunks)), max_tasks_in_flight_per_actor=1
         )
         results = dataset.map_batches(_Worker, fn_constructor_args=[maker], compute=pool, **options)
     else:
@@ -62,14 +56,10 @@ def map_chunks(maker: ChunkMaker, items: list[Item], item_pixels: int, graphics:
         for batch in _while_nodes_remain(iter(batches), ["CPU", *["GPU"] * ("num_gpus" in options)]):
             for made in map(pickle.loads, batch["made"].to_pylist()):
                 if isinstance(made, str):
-                    raise _stopped(f"A worker failed: {made}")
+                    raise stopped(f"A worker failed: {made}")
                 yield made
     except ray.exceptions.RayError as error:
-        raise _stopped(f"A worker failed: {str(error).strip().splitlines()[-1]}") from None
-
-
-def _stopped(cause: str) -> WorkError:
-    return WorkError(f"{cause.rstrip('.')}. What was finished is kept; run the command again.")
+        raise stopped(f"A worker failed: {str(error).strip().splitlines()[-1]}") from None
 
 
 def _while_nodes_remain(batches: Iterator[pa.Table], needs: list[str]) -> Iterator[pa.Table]:
@@ -94,7 +84,7 @@ def _while_nodes_remain(batches: Iterator[pa.Table], needs: list[str]) -> Iterat
                 news = arrived.get(timeout=WATCH_SECONDS)
             except queue.Empty:
                 if lacking := [need for need in needs if not ray.cluster_resources().get(need)]:
-                    raise _stopped(f"The cluster has lost every node with a {lacking[0]}") from None
+                    raise stopped(f"The cluster has lost every node with a {lacking[0]}") from None
                 continue
             if isinstance(news, BaseException):
                 raise news

@@ -7,3 +7,8 @@ class InputError(ValueError):
 
 class WorkError(RuntimeError):
     """The call was right but the work failed. The message says what to change."""
+
+
+def failure_reason(error: Exception) -> str:
+    text = " ".join(str(error).split())
+    return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"

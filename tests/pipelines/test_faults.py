@@ -177,3 +177,62 @@ def test_a_killed_node_worker_and_driver_lose_no_more_than_their_shards(nodes, c
     cli("render", tmp_path / "meshes", tmp_path / "undisturbed", "--size", 256)
     assert Store.open(store).fingerprint == Store.open(tmp_path / "undisturbed").fingerprint
     assert len(pd.read_parquet(store / "shards", columns=["name"])) == 288
+
+
+SMALL_JOB = """
+import contextlib, multiprocessing, os, signal, sys, time
+from pathlib import Path
+from fewview_data.fill import Job, fill
+from fewview_data.manifest import Manifest
+from fewview_data.samples import Item, Row
+from fewview_data.source import Source
+
+def make(item):
+    if item.name == "crash" and multiprocessing.parent_process():
+        os.kill(os.getpid(), signal.SIGKILL)
+    if item.name == "wait":
+        print(os.getpid(), flush=True)
+        time.sleep(3600)
+    return Row([item.name.encode()])
+
+@contextlib.contextmanager
+def connect():
+    from fewview_data import chunks, workers
+    workers.map_chunks = lambda maker, items, *_: [maker(chunks.Chunk(items))]
+    print("Ray")
+    yield
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for name in sys.argv[1:]:
+        Path("in").mkdir(exist_ok=True)
+        Path("in", name).touch()
+    items = [Item(name, (name,)) for name in sys.argv[1:]]
+    job = Job(Source.open("in"), Manifest(kind="objects", size=(8, 8), cameras=["0"]), items, make)
+    with contextlib.suppress(KeyboardInterrupt):
+        fill(job, "store", connect, small_here=True)
+"""
+
+
+def small_job(folder, *names):
+    (folder / "job.py").write_text(SMALL_JOB)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, "job.py", *names], cwd=folder, start_new_session=True, **pipes)
+
+
+@pytest.mark.parametrize(("last", "said"), [("z", ""), ("crash", "Ray\n")])
+def test_a_small_job_turns_to_ray_only_for_what_a_crash_left(last, said, tmp_path):
+    names = sorted([*"abcdefghijkl", last])
+    assert small_job(tmp_path, *names).communicate(timeout=120)[0] == said
+    store = Store.open(tmp_path / "store")
+    assert store.encoded(range(len(store)), [0] * len(store)) == [name.encode() for name in names]
+    assert len(pd.read_parquet(tmp_path / "store" / "shards")) == len(names)
+
+
+@pytest.mark.parametrize(("send", "ending"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)])
+def test_a_small_job_that_is_stopped_leaves_no_process(send, ending, wait_until, tmp_path):
+    job = small_job(tmp_path, "wait")
+    worker = psutil.Process(int(job.stdout.readline()))
+    send(job.pid, ending)
+    assert "Traceback" not in job.communicate(timeout=60)[1]
+    wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE, "its end", 30)

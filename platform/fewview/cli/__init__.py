@@ -1,6 +1,9 @@
 """The `fewview` command. It only parses and prints; each command imports what it needs when it runs."""
 
+import atexit
+import gc
 import importlib
+import os
 import sys
 
 from fewview.cli.app import app
@@ -8,9 +11,20 @@ from fewview_render.errors import InputError, WorkError
 
 # Importing a module adds its commands, and --help lists them in this order.
 MODULES = "demo fetch filling inspect_store train sweep report predict export score jobs doctor"
+FEW_CORES = 8
+
+
+def _tune_process() -> None:
+    # Collecting garbage among the objects that torch imports costs a second, most of it at exit.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
+    # On a few cores, torch's spinning threads gain nothing, and lose much once another program wants one.
+    if (os.cpu_count() or 1) <= FEW_CORES:
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def main() -> None:
+    _tune_process()
     for module in MODULES.split():
         importlib.import_module(f"{__name__}.{module}")
     try:

@@ -116,12 +116,11 @@ def _parse_size(text: str) -> tuple[int, int]:
 
 
 def _fill(job: "Job", store: str, prune: bool, address: str | None, json: bool) -> None:
+    from fewview.cluster.session import has_cluster, ray_session
     from fewview_data.fill import fill
 
     @contextlib.contextmanager
     def connect() -> Iterator[None]:
-        from fewview.cluster.session import ray_session
-
         with ray_session(address):
             from fewview.cluster.checks import require_resources, require_visible
 
@@ -129,7 +128,7 @@ def _fill(job: "Job", store: str, prune: bool, address: str | None, json: bool) 
             require_visible(job.source.root, store)
             yield
 
-    outcome = fill(job, store, connect, prune)
+    outcome = fill(job, store, connect, prune, small_here=not has_cluster(address))
     for note in outcome.notes[:LISTED_NOTES]:
         print(f"note: {printable(note)}", file=sys.stderr)
     if (more := len(outcome.notes) - LISTED_NOTES) > 0:

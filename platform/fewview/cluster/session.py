@@ -22,13 +22,26 @@ _ENVIRONMENT = {
 }
 
 
+def has_cluster(address: str | None) -> bool:
+    """Whether `ray_session` would use a Ray that is running, and not start one."""
+    return _is_connected() or _chosen(address) != "local"
+
+
+def _is_connected() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
+def _chosen(address: str | None) -> str:
+    return address or os.environ.get("RAY_ADDRESS") or "local"
+
+
 @contextmanager
 def ray_session(address: str | None = None) -> Iterator[None]:
     """Be connected to Ray inside the block. Blocks nest, and only the outermost connects and leaves."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+    if _is_connected():
         yield
         return
-    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    address = _chosen(address)
     verbose = os.environ.get("RAY_LOG_TO_DRIVER") == "1"
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, _ENVIRONMENT))

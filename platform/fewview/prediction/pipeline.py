@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from fewview.prediction.cohorts import Cohort, Member, Row
 from fewview.prediction.footage import Sample
 from fewview.tasks.inputs import Arrays
-from fewview_data.chunks import failure_reason
+from fewview_render.errors import failure_reason
 
 if TYPE_CHECKING:
     from fewview.prediction.engine import Engine
