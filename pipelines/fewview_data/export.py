@@ -4,22 +4,17 @@ import posixpath
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from fewview_data.location import OWN_PREFIX, Location
+from fewview_data.location import Location
 from fewview_data.progress import progress
 from fewview_data.store import Store
 from fewview_render.codec import decode_image, encode_image
-from fewview_render.errors import InputError
 
 _PNG = b"\x89PNG"
 
 
 def export_store(store: Store, folder: Location) -> int:
     """Write <class>/<split>/<object>_v001.png and so on, and give their number."""
-    # The mark lets the same export run again, and keeps two from being mixed.
-    mark = folder / f"{OWN_PREFIX}export-{store.fingerprint}"
-    if not folder.is_vacant() and not (folder.is_dir() and mark.exists()):
-        raise InputError(f"{folder} already holds other files; export to a new or empty folder")
-    mark.write_bytes(b"")
+    folder.claim("export", store.fingerprint)
     stems = _stems(store)
     cameras = range(store.manifest.camera_count)
 

@@ -75,6 +75,18 @@ class Location:
         """True where nothing stands yet, or a folder that holds no more than a writer's lock."""
         return not self.info().is_file and not self.children()
 
+    def claim(self, kind: str, identity: str) -> None:
+        """Take a new or empty folder for one piece of work. Only that same work may take it again."""
+        marks = f"{OWN_PREFIX}{kind}-"
+        if self.is_dir() and (self / f"{marks}{identity}").exists():
+            return
+        if not self.is_vacant():
+            raise InputError(f"{self} already holds other files; name a new or empty folder")
+        for entry in self.listing():
+            if entry.base_name.startswith(marks):  # of work that was stopped before it wrote anything
+                (self / entry.base_name).delete()
+        (self / f"{marks}{identity}").write_bytes(b"")
+
     def listing(self, recursive: bool = False) -> list[fs.FileInfo]:
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
         return list(self.filesystem.get_file_info(selector))

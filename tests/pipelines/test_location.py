@@ -85,3 +85,13 @@ def test_a_log_gets_plain_lines_with_the_time_left(capsys, monkeypatch):
     printed = capsys.readouterr()
     assert printed.err.splitlines() == ["[red]Work: 1/3, 0:00:00 left", "[red]Work: 3/3 in 0:00:00"]
     assert not printed.out
+
+
+def test_a_claimed_folder_is_open_only_to_the_work_that_wrote_there(tmp_path):
+    folder = Location.of(tmp_path / "out")
+    folder.claim("export", "stopped at once")
+    folder.claim("export", "second")
+    (folder / "results").write_bytes(b"")
+    folder.claim("export", "second")
+    with pytest.raises(InputError, match="already holds other files"):
+        folder.claim("export", "stopped at once")
