@@ -12,7 +12,7 @@ def check_cameras(recipe: Recipe, store: Store) -> None:
     count = store.manifest.camera_count
     if recipe.cameras and max(recipe.cameras) >= count:
         raise InputError(f"cameras={list(recipe.cameras)}: {store.location} has cameras 0 to {count - 1}")
-    if recipe.views > (in_use := len(recipe.cameras or range(count))) and not recipe.views_is_a_limit:
+    if recipe.views > (in_use := len(recipe.cameras or range(count))) and not recipe.kind.views_is_a_limit:
         raise InputError(f"views={recipe.views}: only {in_use} cameras are in use")
 
 

@@ -45,7 +45,7 @@ def kinds_in(run: Run) -> list[Kind]:
             f"{run.location} lacks the weights of a stage: run its `fewview train` command again"
         )
     stages: dict[Kind, str] = {"fixed": "task", "joint": "joint"}
-    return [kind for kind, stage in stages.items() if stage in run.finished_stages()]
+    return [kind for kind, stage in stages.items() if run.weights(stage).exists()]
 
 
 def own_selector(run: Run, recipe: Recipe) -> UserCode | None:

@@ -13,6 +13,7 @@ from pydantic import NonNegativeInt, PositiveInt, ValidationError, ValidationInf
 
 from fewview import user_code
 from fewview.keys import LEVELS, Level, Section, key, level_of
+from fewview.tasks import KINDS, TaskKind
 from fewview.tasks.classify.keys import ClassifyKeys
 from fewview.tasks.detect.keys import DetectKeys
 from fewview.transmission.keys import TransmitKeys
@@ -91,7 +92,7 @@ class Recipe(Section):
 
     joint_lr_factor: float = key(0.4, "joint", "The joint stage's rate, as a multiple of `lr`.", gt=0)
     joint_selector_lr: float | None = key(
-        None, "joint", "The selector's rate there; null for `selector_lr`.", gt=0
+        None, "joint", "The selector's rate there; null for `selector_lr` / `episodes`.", gt=0
     )
     joint_epochs: int | None = key(None, "joint", "Epochs of the joint stage; null for `epochs`.", ge=1)
 
@@ -138,8 +139,9 @@ class Recipe(Section):
     @field_validator("stages")
     @classmethod
     def _of_the_task(cls, value: tuple[StageName, ...], info: ValidationInfo) -> tuple[StageName, ...]:
-        if "joint" in value and info.data.get("task") == "transmit":
-            raise ValueError("transmit has no joint stage, since its schemes share one classifier")
+        kind = KINDS.get(task := info.data.get("task", ""))
+        if kind and (lacking := set(value) - set(kind.stages)):
+            raise ValueError(f"{task} has no {lacking.pop()} stage")
         return value
 
     @field_validator("train_views")
@@ -150,14 +152,13 @@ class Recipe(Section):
         return value
 
     @property
-    def _other_tasks(self) -> set[str]:
-        """Those whose keys this recipe does not read."""
-        return set(get_args(TaskName)) - {self.task, "classify" if self.task == "transmit" else self.task}
+    def kind(self) -> TaskKind:
+        return KINDS[self.task]
 
     @property
-    def views_is_a_limit(self) -> bool:
-        """Whether episodes stop when they are sure, so that there may be fewer cameras than `views`."""
-        return self.task == "transmit"
+    def unread_sections(self) -> set[str]:
+        """Those of the other tasks."""
+        return {section for kind in KINDS.values() for section in kind.sections} - set(self.kind.sections)
 
     def epochs_of(self, stage: str) -> int:
         return getattr(self, f"{stage}_epochs", None) or self.epochs
@@ -177,7 +178,7 @@ class Recipe(Section):
 
     def stage_key(self, level: Level) -> str:
         """Recipes with the same key give the same output of this stage on the same store."""
-        unread = tuple(f"{task}." for task in self._other_tasks)
+        unread = tuple(f"{section}." for section in self.unread_sections)
         values = {name: value for name, value in self.identity(level).items() if not name.startswith(unread)}
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -204,7 +205,9 @@ class Recipe(Section):
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(
-            self.model_dump(mode="json", exclude=self._other_tasks), sort_keys=False, default_flow_style=None
+            self.model_dump(mode="json", exclude=self.unread_sections),
+            sort_keys=False,
+            default_flow_style=None,
         )
 
 

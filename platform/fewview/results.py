@@ -2,15 +2,12 @@
 
 from typing import Any
 
-from fewview.transmission.tables import scheme_table
-
 METRICS = {"accuracy": "Accuracy", "moda": "MODA"}
+Evaluation = dict[str, Any]
 TextTable = tuple[list[str], list[list[str]]]
 
 
-def result_table(evaluation: dict[str, Any]) -> TextTable:
-    if found := evaluation.get("transmission"):
-        return scheme_table(evaluation["results"], found["link"])
+def result_table(evaluation: Evaluation) -> TextTable:
     header = ["Network", "Policy", "Views", f"{METRICS[evaluation['metric']]}, %"]
     header += ["Against random (95% interval)", "Selector's lead", "Note"]
     rows = [
@@ -28,13 +25,13 @@ def result_table(evaluation: dict[str, Any]) -> TextTable:
     return header, rows
 
 
-def last_with(evaluation: dict[str, Any], study: str) -> tuple[str, dict[str, Any]] | None:
+def last_with(evaluation: Evaluation, study: str) -> tuple[str, dict[str, Any]] | None:
     """A study of the network that predicts by default, with that network's name."""
     found = [(name, each[study]) for name, each in evaluation.get("networks", {}).items() if study in each]
     return found[-1] if found else None
 
 
-def camera_advice(evaluation: dict[str, Any]) -> list[str]:
+def camera_advice(evaluation: Evaluation) -> list[str]:
     """Which cameras to keep, in plain words."""
     if not (found := last_with(evaluation, "cameras")):
         return []
@@ -56,7 +53,7 @@ def camera_advice(evaluation: dict[str, Any]) -> list[str]:
     ]
 
 
-def camera_table(evaluation: dict[str, Any]) -> TextTable:
+def camera_table(evaluation: Evaluation) -> TextTable:
     found = last_with(evaluation, "cameras")
     metric = METRICS[evaluation["metric"]]
     header = ["Keep", "Cameras", "Views", f"{metric}, %", "Points lost (95% interval)", "Using all kept, %"]
@@ -74,7 +71,7 @@ def camera_table(evaluation: dict[str, Any]) -> TextTable:
     return header, rows
 
 
-def cost_table(evaluation: dict[str, Any]) -> TextTable:
+def cost_table(evaluation: Evaluation) -> TextTable:
     header = [
         "Policy",
         "Views",
@@ -100,7 +97,7 @@ def cost_table(evaluation: dict[str, Any]) -> TextTable:
     return header, rows
 
 
-def cost_note(evaluation: dict[str, Any]) -> str:
+def cost_note(evaluation: Evaluation) -> str:
     return (
         "FLOPs of a sample, with a multiply-add as one. Speed counts reading and decoding, and was measured "
         f"briefly on: {evaluation['cost']['device']}."

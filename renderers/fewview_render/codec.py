@@ -27,6 +27,11 @@ def decode_image(content: bytes) -> np.ndarray:
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
 
+def coloured(image: np.ndarray) -> np.ndarray:
+    """[H, W, 3], also from a grey image."""
+    return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image
+
+
 def encode_depth(depth: np.ndarray) -> bytes:
     """Encode depth [H, W] along the camera's z axis, which is 0 where there is no surface."""
     steps = np.rint(depth * DEPTH_STEPS)

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from fewview_data.rigs.ground import Ground
-from fewview_data.rigs.projection import PERSON_METRES, at_height, coloured, project, resized, stretch
+from fewview_data.rigs.projection import PERSON_METRES, at_height, project, resized, stretch
 from fewview_render.camera import Camera
+from fewview_render.codec import coloured
 
 Colour = tuple[int, int, int]
 WHITE, BLACK, GRID = (255, 255, 255), (0, 0, 0), (255, 214, 10)

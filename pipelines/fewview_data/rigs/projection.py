@@ -30,11 +30,6 @@ def stretch(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(image, size[::-1], interpolation=cv2.INTER_AREA if shrinks_much else cv2.INTER_LINEAR)
 
 
-def coloured(image: np.ndarray) -> np.ndarray:
-    """[H, W, 3], also from a grey camera."""
-    return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image
-
-
 def at_height(positions: np.ndarray, z: float) -> np.ndarray:
     """World points [..., 3] above ground positions [..., 2]."""
     return np.concatenate([positions, np.full_like(positions[..., :1], z)], axis=-1)

@@ -55,16 +55,10 @@ def sweep(
 
 
 def print_sweep(sweep: "Sweep") -> None:
-    from fewview.transmission.tables import sweep_verdict, swept_rows, tolerance_table
-    from fewview_tune.tables import policy_table, summary_table
+    from fewview.tasks import summary_of
 
-    if swept_rows(sweep):
-        print_table(*tolerance_table(sweep))
-        print(sweep_verdict(sweep))
-        return
-    results = sweep.results
-    for table in (summary_table(results) if results.keys else None, policy_table(results)):
-        if table is not None and not table.empty:
-            print_table(list(table.columns), table.to_numpy().tolist())
-            print()
-    print(*sweep.notes, sep="\n")
+    summary = summary_of(sweep.task)
+    for table in summary.sweep_tables(sweep):
+        print_table(*table)
+        print()
+    print(*sweep.notes, summary.sweep_answer(sweep), sep="\n")

@@ -26,14 +26,12 @@ def train(
 ) -> None:
     """Train a task network and a view selector, then score every policy."""
     from fewview.recipe import parse_overrides
+    from fewview.training import launch
     from fewview.training.plan import plan_run, resolve_recipe
 
     plan = plan_run(resolve_recipe(recipe, parse_overrides(overrides), source), data, out, source)
-
-    from fewview.training.distributed import train_on_ray
-
-    run = train_on_ray(plan, workers, gpus, address)
-    print_evaluation(run.evaluation() | {"folder": str(run.location)}, as_json)
+    run = launch.train(plan, workers, gpus, address)
+    print_evaluation(plan.recipe.task, run.evaluation() | {"folder": str(run.location)}, as_json)
 
 
 @app.command()
@@ -52,22 +50,24 @@ def evaluate(
     """Score every policy on a run's networks."""
     from fewview.evaluation.evaluate import evaluate as evaluate_run
     from fewview.recipe import parse_overrides
+    from fewview.run import Run
     from fewview_data.progress import progress
 
-    print_evaluation(evaluate_run(run, data, split, parse_overrides(overrides), out, progress), as_json)
+    evaluation = evaluate_run(run, data, split, parse_overrides(overrides), out, progress)
+    print_evaluation(Run.open(run).recipe.task, evaluation, as_json)
 
 
-def print_evaluation(evaluation: dict[str, Any], as_json: bool) -> None:
-    from fewview.results import camera_advice, cost_note, cost_table, result_table
+def print_evaluation(task: str, evaluation: dict[str, Any], as_json: bool) -> None:
+    from fewview.results import camera_advice, cost_note, cost_table
+    from fewview.tasks import summary_of
 
     if as_json:
-        print_json({key: value for key, value in evaluation.items() if key != "networks"})
-    else:
-        print_table(*result_table(evaluation))
-        if "cost" in evaluation:
-            print()
-            print_table(*cost_table(evaluation))
-            print(cost_note(evaluation), end="\n\n")
-        for line in camera_advice(evaluation):
-            print(line)
-        print(f"{evaluation['samples']:,} {evaluation['split']} samples; files in {evaluation['folder']}")
+        return print_json({key: value for key, value in evaluation.items() if key != "networks"})
+    summary = summary_of(task)
+    print_table(*summary.run_table(evaluation))
+    if "cost" in evaluation:
+        print()
+        print_table(*cost_table(evaluation))
+        print(cost_note(evaluation))
+    print("", summary.run_answer(evaluation), *camera_advice(evaluation), sep="\n")
+    print(f"{evaluation['samples']:,} {evaluation['split']} samples; files in {evaluation['folder']}")

@@ -27,8 +27,8 @@ def camera_study(study: Study) -> dict[str, Any]:
     rng = np.random.default_rng(0)
     halves = [tuple(sorted(rng.permutation(in_use)[:half].tolist())) for _ in range(RANDOM_HALVES)]
 
-    on_validation = _with_only(study.validation_scorer, study.validation_model.policy, kept, recipe.views)
-    scored = _with_only(study.scorer, study.model.policy, [*kept, *halves], recipe.views)
+    on_validation = _with_only(study.validation_scorer, study.held_out.model.policy, kept, recipe.views)
+    scored = _with_only(study.scorer, study.subject.model.policy, [*kept, *halves], recipe.views)
     rows: list[dict[str, Any]] = []
     for cameras, (held_out, held_out_all), (found, every) in zip(kept, on_validation, scored, strict=False):
         threshold = held_out.best_threshold(task)

@@ -4,15 +4,14 @@ import itertools
 import platform
 import statistics
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from fewview.evaluation.study import Study
+from fewview.flops import count_flops
 from fewview.models import Model
 from fewview.prediction.backends import for_prediction
 from fewview.prediction.engine import Engine, Strategy
@@ -22,14 +21,6 @@ from fewview.workshop import Workshop
 
 SECONDS = 0.75  # for each figure; the benchmarks measure for longer
 LATENCY_SAMPLES = 9
-
-
-def count_flops(work: Callable[[], object]) -> int:
-    """Multiply-adds of convolutions and matrix products, which is how the paper counts."""
-    # With gradients on, attention takes its plain path, which the counter can see into.
-    with torch.enable_grad(), FlopCounterMode(display=False) as counter:
-        work()
-    return counter.get_total_flops() // 2
 
 
 class Flops:
@@ -78,7 +69,10 @@ def cost_table(study: Study) -> dict[str, Any]:
             stopping = study.adaptive.stopping
             strategies["adaptive"] = replace(few, views=stopping.most_views, confidence=stopping.confidence)
 
-    flops, model = Flops(shop, study.model), for_prediction(study.model, shop.task, device, "torch")
+    flops, model = (
+        Flops(shop, study.subject.model),
+        for_prediction(study.subject.model, shop.task, device, "torch"),
+    )
     # Shuffled, since a short timing would otherwise see only the first class.
     footage = store_footage(
         shop.store, shop.manifest, np.random.default_rng(0).permutation(study.scorer.rows)

@@ -3,20 +3,17 @@
 import io
 from typing import Any
 
-import cv2
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
+from fewview.evaluation.pictures import evenly_spaced, save_picture
 from fewview.evaluation.study import Study
 from fewview.selection.rollout import STOP, spread
 from fewview.selection.sources import blocks, rows_at_once
 from fewview.tasks.base import Example, Prediction
 from fewview_data.location import Location
-from fewview_render.codec import encode_jpeg
-
-LONGEST_SIDE = 640
 
 
 def write_choices(file: Location, studies: list[Study]) -> None:
@@ -50,7 +47,7 @@ def write_predictions(folder: Location, study: Study) -> list[dict[str, Any]]:
     shop, task, rows = study.shop, study.task, study.scorer.rows
     names = [shop.store.names[row] for row in rows]
     annotations = [shop.samples.annotations[row] for row in rows]
-    shown = np.unique(np.linspace(0, len(rows) - 1, shop.recipe.examples).round().astype(int)).tolist()
+    shown = evenly_spaced(shop.recipe.examples, len(rows))
     examples: list[dict[str, Any]] = []
     policies = [policy for policy in ("all", "selector") if policy in study.outcomes]
     for policy in policies:
@@ -106,11 +103,7 @@ def _drawn(folder: Location, stem: str, sample: str, study: Study, example: Exam
     drawing = study.task.draw(example)
 
     def saved(number: int, picture: np.ndarray | None) -> str | None:
-        if picture is None:
-            return None
-        name = f"examples/{stem}-{number}.jpg"
-        (folder / name).write_bytes(encode_jpeg(_small(picture), 88), durable=False)
-        return name
+        return None if picture is None else save_picture(folder, f"{stem}-{number}", picture)
 
     return {
         "sample": sample,
@@ -122,10 +115,3 @@ def _drawn(folder: Location, stem: str, sample: str, study: Study, example: Exam
             for number, (title, picture) in enumerate(drawing.panels.items(), len(drawing.views))
         },
     }
-
-
-def _small(picture: np.ndarray) -> np.ndarray:
-    scale = LONGEST_SIDE / max(picture.shape[:2])
-    return (
-        picture if scale >= 1 else cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    )

@@ -49,8 +49,8 @@ class Subject:
 
 class Study:
     def __init__(self, name: str, validation: Subject, scored: Subject) -> None:
-        self.name, self.shop, self.task, self.subject = name, scored.shop, scored.shop.task, scored
-        self.validation_model, self.model = validation.model, scored.model
+        self.name, self.shop, self.task = name, scored.shop, scored.shop.task
+        self.held_out, self.subject = validation, scored
         recipe, cameras = self.shop.recipe, self.shop.samples.in_use
         self.subsets = Subsets(cameras, recipe.views, recipe.subsets)
         self.pairs = list(itertools.combinations_with_replacement(cameras, 2))
@@ -78,8 +78,8 @@ class Study:
         views = min(len(self.shop.samples.in_use), VIEW_LIMITS[-1])
         threshold = self.thresholds["adaptive"] = self.thresholds["selector"]
         adaptive = Adaptive(
-            Prefixes.play(self.validation_scorer, self.validation_model.policy, views),
-            Prefixes.play(self.scorer, self.model.policy, views),
+            Prefixes.play(self.validation_scorer, self.held_out.model.policy, views),
+            Prefixes.play(self.scorer, self.subject.model.policy, views),
             threshold,
         )
         self.validation["adaptive"], self.outcomes["adaptive"] = adaptive.validation, adaptive.outcomes

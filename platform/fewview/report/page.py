@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import jinja2
 
-from fewview.report.runs import run_chapter
-from fewview.report.sweeps import joined_chapters, sweep_chapter
+from fewview.report.sweeps import joined_chapters
 from fewview.run import Run
 from fewview.sweeps.folder import is_sweep, read_sweep
+from fewview.tasks import chapters_of
 from fewview_data.location import Location, Where
 from fewview_render.errors import InputError
 
@@ -21,11 +21,11 @@ def write_report(paths: Sequence[Where], out: Where) -> Location:
         raise InputError(f"{file} exists and is not a fewview report; choose another --out")
     chapters, sweeps = [], []
     for place in map(Location.of, paths):
-        if Run(place).exists():
-            chapters.append(run_chapter(Run(place)))
+        if (run := Run(place)).exists():
+            chapters.append(chapters_of(run.recipe.task).of_run(run))
         elif place.is_dir() and is_sweep(place):
-            sweeps.append(read_sweep(place))
-            chapters.append(sweep_chapter(sweeps[-1]))
+            sweeps.append(sweep := read_sweep(place))
+            chapters.append(chapters_of(sweep.task).of_sweep(sweep))
         else:
             raise InputError(f"{place} is neither a run nor a sweep")
     environment = jinja2.Environment(

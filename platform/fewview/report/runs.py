@@ -1,47 +1,21 @@
-"""A run's chapter."""
-
-from collections.abc import Callable
-from typing import Any
+"""The sections of a run's chapter."""
 
 import yaml
 from matplotlib.ticker import MaxNLocator
 
 from fewview.recipe import STAGES, flattened
-from fewview.report import studies, transmission
-from fewview.report.blocks import Block, Chapter, Charts, Picture, Section, Strip, Table, Text, data_address
+from fewview.report.blocks import Block, Charts, Picture, Section, Strip, Table, Text, data_address
 from fewview.report.charts import chart, draw_matrix
-from fewview.results import METRICS, result_table
+from fewview.results import METRICS, Evaluation, result_table
 from fewview.run import Run
-from fewview.transmission.tables import verdict
 from fewview_render.errors import InputError
-
-Evaluation = dict[str, Any]
 
 
 def score_label(metric: str) -> str:
     return f"{METRICS[metric]}, %"
 
 
-def answer(evaluation: Evaluation) -> str:
-    if found := evaluation.get("transmission"):
-        return verdict(evaluation["results"], found["tolerance"], found["link"])
-    rows = {(row["network"], row["policy"]): row for row in evaluation["results"]}
-    every = [row for row in rows.values() if row["policy"] == "all"]
-    if not every:
-        return ""
-    best = max(every, key=lambda row: row["score"])
-    said = f"{METRICS[evaluation['metric']]} is {best['score']:.1f}% with all {best['views']:.3g} views"
-    network = "joint" if ("joint", "selector") in rows else "fixed"
-    random, chosen = rows[network, "random"], rows.get((network, "selector"))
-    if chosen:
-        said += f", {chosen['score']:.1f}% with {chosen['views']:.3g} that the selector chooses,"
-    said += f" and {random['score']:.1f}% with {random['views']:.3g} at random"
-    return f"{said} ({evaluation['samples']:,} {evaluation['split']} samples, {network} network)."
-
-
-def _results(run: Run, evaluation: Evaluation) -> Section:
-    if "transmission" in evaluation:
-        return transmission.schemes(run, evaluation)
+def results(evaluation: Evaluation) -> Section:
     reading = (
         "The fixed network was trained before the selector, and the joint network together with it. Scores "
         "are means over every initial view, and intervals are paired over samples. Oracles read the labels: "
@@ -50,7 +24,7 @@ def _results(run: Run, evaluation: Evaluation) -> Section:
     return Section("Results", [Table(*result_table(evaluation)), Text(reading)])
 
 
-def _matrices(run: Run, evaluation: Evaluation) -> Section:
+def matrices(evaluation: Evaluation) -> Section:
     pictures: list[Picture] = []
     for network, found in evaluation["networks"].items():
         for key, caption, unit, colours in (
@@ -64,7 +38,7 @@ def _matrices(run: Run, evaluation: Evaluation) -> Section:
     return Section("Which cameras go together", [Charts(pictures)] if pictures else [])
 
 
-def _examples(run: Run, evaluation: Evaluation) -> Section:
+def examples(run: Run, evaluation: Evaluation) -> Section:
     def address(name: str | None) -> str:
         if name and ".." in name:  # a run that somebody sent must not put other files on the page
             raise InputError(f"{run.location}: its results name a picture outside the run")
@@ -84,7 +58,7 @@ def _examples(run: Run, evaluation: Evaluation) -> Section:
     return Section("Examples", [lead, *blocks] if blocks else [])
 
 
-def _curves(run: Run, metric: str) -> Section:
+def curves(run: Run, metric: str) -> Section:
     pictures: list[Picture] = []
     histories = {stage: run.history(stage) for stage in STAGES}
     for key, caption, unit in (
@@ -106,28 +80,8 @@ def _curves(run: Run, metric: str) -> Section:
     return Section("Training", [Charts(pictures)] if pictures else [])
 
 
-def _recipe(run: Run) -> Section:
+def recipe(run: Run) -> Section:
     record = run.record
     rows = [["store", record.data], ["fingerprint", record.fingerprint], *map(list, record.versions.items())]
     rows += [[key, str(value)] for key, value in flattened(yaml.safe_load(run.recipe.to_yaml()))]
     return Section("Recipe and versions", [Table(["Key", "Value"], rows)], folded=True)
-
-
-SECTIONS: list[Callable[[Run, Evaluation], Section]] = [
-    _results,
-    transmission.importance,
-    transmission.superres,
-    studies.camera_section,
-    studies.adaptive_section,
-    studies.cost_section,
-    _matrices,
-    _examples,
-]
-"""A section without blocks is left out."""
-
-
-def run_chapter(run: Run) -> Chapter:
-    title = f"Run {run.location.name}"
-    evaluation = run.evaluation()
-    sections = [section(run, evaluation) for section in SECTIONS]
-    return Chapter(title, answer(evaluation), [*sections, _curves(run, evaluation["metric"]), _recipe(run)])

@@ -1,18 +1,14 @@
 """A run's sections on adaptive stopping, the cameras to keep, and cost."""
 
-from typing import Any
-
 from matplotlib.ticker import MaxNLocator
 
 from fewview.report.blocks import Block, Charts, Picture, Section, Table, Text
 from fewview.report.charts import chart
-from fewview.results import METRICS, camera_advice, camera_table, cost_note, cost_table, last_with
+from fewview.results import METRICS, Evaluation, camera_advice, camera_table, cost_note, cost_table, last_with
 from fewview.run import Run
 
-Evaluation = dict[str, Any]
 
-
-def adaptive_section(run: Run, evaluation: Evaluation) -> Section:
+def adaptive_section(evaluation: Evaluation) -> Section:
     title, metric = "Stopping when sure", METRICS.get(evaluation["metric"], "")
     if not (found := last_with(evaluation, "adaptive")):
         return Section(title, [])
@@ -76,7 +72,7 @@ def camera_section(run: Run, evaluation: Evaluation) -> Section:
     return Section(title, blocks)
 
 
-def cost_section(run: Run, evaluation: Evaluation) -> Section:
+def cost_section(evaluation: Evaluation) -> Section:
     if "cost" not in evaluation:
         return Section("Cost", [])
     return Section("Cost", [Table(*cost_table(evaluation)), Text(cost_note(evaluation))])

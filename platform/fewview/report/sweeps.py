@@ -1,48 +1,24 @@
-"""A sweep's chapter, and the chapter that joins sweeps on different stores."""
+"""The sections of a sweep's chapter, and the chapter that joins sweeps on different stores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
-from fewview.report import transmission
 from fewview.report.blocks import Block, Chapter, Charts, Picture, Section, Table, Text
 from fewview.report.charts import chart
 from fewview.report.runs import score_label
 from fewview.sweeps.folder import Sweep, join_sweeps
-from fewview.transmission.tables import sweep_verdict, swept_rows
-from fewview_tune.summary import VIEWS, as_text
-from fewview_tune.tables import policy_table, summary_table
+from fewview_tune.summary import VIEWS
 
 LOG_RANGE = 50  # a key whose values span this factor is drawn on a logarithmic axis
 
 
-def _answer(sweep: Sweep) -> str:
-    if swept_rows(sweep):
-        return sweep_verdict(sweep)
-    results = sweep.results
-    states = results.trials["status"]
-    said = []
-    for winner in results.winners:
-        setting = ", ".join(
-            f"{key}={as_text(value)}" for key, value in winner.setting.items() if key != VIEWS
-        )
-        said.append(f"{winner.score:.1f}% with {winner.views} views" + (f" ({setting})" if setting else ""))
-    lead = "The best settings on validation score" if set(results.keys) - {VIEWS} else "The score is"
-    answer = f"{lead} {'; '.join(said)}." if said else "No setting has finished yet."
-    for state, word in (("pending", "still to run"), ("failed", "failed")):
-        if count := int((states == state).sum()):
-            answer += f" {count} of {len(states)} trials {word}."
-    return answer
+def tables(sweep: Sweep, folded: bool = False) -> Section:
+    blocks: list[Block] = [Table(*table) for table in sweep.tables()]
+    return Section("Results", blocks + [Text(note) for note in sweep.notes], folded)
 
 
-def _tables(sweep: Sweep) -> Section:
-    results = sweep.results
-    frames = [summary_table(results)] * bool(results.keys) + [policy_table(results)]
-    tables: list[Block] = [Table.of(frame) for frame in frames if not frame.empty]
-    return Section("Results", tables + [Text(note) for note in sweep.notes], folded=bool(swept_rows(sweep)))
-
-
-def _against_views(sweep: Sweep) -> Section:
+def against_views(sweep: Sweep) -> Section:
     """The paper's Fig. 9, for each view count's winning setting."""
     results, pictures = sweep.results, list[Picture]()
     if VIEWS in results.keys and results.winners:
@@ -59,10 +35,10 @@ def _against_views(sweep: Sweep) -> Section:
     return Section("Score against view count", [Charts(pictures)] if pictures else [])
 
 
-def _against_keys(sweep: Sweep) -> Section:
+def against_keys(sweep: Sweep) -> Section:
     summary, pictures = sweep.results.summary.dropna(subset="score"), list[Picture]()
     for key in sweep.results.keys:
-        if key == VIEWS or summary.empty or swept_rows(sweep):
+        if key == VIEWS or summary.empty:
             continue
         numeric = pd.api.types.is_numeric_dtype(summary[key]) and summary[key].dtype != bool
         values = summary[key] if numeric else summary[key].astype(str)
@@ -77,24 +53,9 @@ def _against_keys(sweep: Sweep) -> Section:
     return Section("Score against each key", [Charts(pictures)] if pictures else [])
 
 
-def _failures(sweep: Sweep) -> Section:
+def failures(sweep: Sweep) -> Section:
     failed = sweep.results.trials.query("status == 'failed'")[[*sweep.results.keys, "seed", "error"]]
     return Section("Failed trials", [] if failed.empty else [Table.of(failed.astype(str))])
-
-
-SECTIONS: list[Callable[[Sweep], Section]] = [
-    transmission.cheapest_settings,
-    transmission.thresholds,
-    _tables,
-    _against_views,
-    _against_keys,
-    _failures,
-]
-
-
-def sweep_chapter(sweep: Sweep) -> Chapter:
-    title = f"Sweep {sweep.manifest.name} on {sweep.store_name}"
-    return Chapter(title, _answer(sweep), [section(sweep) for section in SECTIONS])
 
 
 def joined_chapters(sweeps: Sequence[Sweep]) -> list[Chapter]:

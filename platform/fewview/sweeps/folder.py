@@ -9,6 +9,8 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
+from fewview.recipe import Recipe
+from fewview.results import TextTable
 from fewview_data.location import Location
 from fewview_render.errors import InputError
 from fewview_tune import tables
@@ -48,6 +50,20 @@ class Sweep:
     @property
     def store_name(self) -> str:
         return self.manifest.store.rpartition("/")[2]
+
+    @property
+    def task(self) -> str:
+        return str(self.base_value("task"))
+
+    def base_value(self, key: str) -> Any:
+        """A key that only variants change is not on record, and reads as its default."""
+        return (Recipe().values() | self.manifest.recipe | self.manifest.base)[key]
+
+    def tables(self) -> list[TextTable]:
+        """A row for each setting, where there are several, and every policy's scores."""
+        frames = [tables.summary_table(self.results)] if self.results.keys else []
+        frames.append(tables.policy_table(self.results))
+        return [(list(frame.columns), frame.to_numpy().tolist()) for frame in frames if not frame.empty]
 
     @property
     def notes(self) -> list[str]:

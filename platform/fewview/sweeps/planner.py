@@ -9,7 +9,7 @@ from fewview.recipe import CODE_KEYS, STAGES, Recipe, load_recipe
 from fewview.run import Run
 from fewview.sweeps.files import SweepFile
 from fewview.sweeps.trial import TrialJob
-from fewview.tasks import make_task
+from fewview.tasks import make_task, planner_of, usual_task
 from fewview.training.plan import Plan, plan_run, resolve_recipe
 from fewview_data.location import Location, Where
 from fewview_data.store import Store
@@ -20,16 +20,38 @@ from fewview_tune.spec import Setting
 from fewview_tune.trials import Trial
 
 _COMMON_POLICIES = ("all", "random", "validation_best")
+_SPARED = {"examples": 0, "studies": ()}
+"""What a trial leaves out of its evaluation, unless the sweep asks for it."""
+
+
+def plan_sweep(file: SweepFile, store: Store, out: Location, source: Where | None) -> "Planner":
+    run = Run.open(source) if source else None
+    base = _base_recipe(file, store, run).updated(file.located(file.spec.set))
+    sections = {key.partition(".")[0] for key in file.spec.recipe_keys}
+    if "task" not in sections and (unread := sorted(sections & base.unread_sections)):
+        raise InputError(
+            f"the sweep {file.name} needs a run of the recipe `{unread[0]}`: name one with --from RUN"
+        )
+    return planner_of(base.task)(file, base, store, out, run)
+
+
+def _base_recipe(file: SweepFile, store: Store, source: Run | None) -> Recipe:
+    if source and file.spec.recipe:
+        return resolve_recipe(file.spec.recipe, file.located(file.spec.set), source.location)
+    if source:
+        return source.recipe.updated({"stages": source.recipe.kind.stages})
+    return load_recipe(file.spec.recipe or usual_task(store.manifest))
 
 
 class Planner:
     runs_here = False
     """Whether its trials are so cheap that `run_here` scores them, without Ray."""
 
-    def __init__(self, file: SweepFile, store: Store, out: Location, source: Where | None) -> None:
-        self.file, self.spec, self.store, self.out = file, file.spec, store, out
-        self.source = Run.open(source) if source else None
-        self.base = self._base_recipe().updated(file.located(file.spec.set))
+    def __init__(
+        self, file: SweepFile, base: Recipe, store: Store, out: Location, source: Run | None
+    ) -> None:
+        self.file, self.spec, self.base = file, file.spec, base
+        self.store, self.out, self.source = store, out, source
         self.seeds = self.spec.seed_list(self.base.seed)
         self.jobs: dict[str, TrialJob] = {}
         self.left_out: list[str] = []
@@ -59,11 +81,9 @@ class Planner:
         return recipe.updated({"stages": [*STAGES[: STAGES.index(recipe.stages[0])], *recipe.stages]})
 
     def trial(self, setting: Setting, seed: int) -> Trial:
-        recipe = self.recipe(setting, seed)
-        if "examples" not in {*self.spec.set, *self.spec.recipe_keys}:
-            recipe = recipe.updated({"examples": 0})
-        if "studies" not in {*self.spec.set, *self.spec.recipe_keys}:
-            recipe = recipe.updated({"studies": []})
+        asked = {*self.spec.set, *self.spec.recipe_keys}
+        spared = {key: value for key, value in _SPARED.items() if key not in asked}
+        recipe = self.recipe(setting, seed).updated(spared)
         name = recipe.stage_key("evaluation")
         if name not in self.jobs:
             self.jobs[name] = self._job(recipe, self.out / "trials" / name)
@@ -86,15 +106,6 @@ class Planner:
                 notes.append(f"The task stage is not trained again for the values of {', '.join(swept)}.")
         return notes
 
-    def _base_recipe(self) -> Recipe:
-        if self.source and self.spec.recipe:
-            return resolve_recipe(self.spec.recipe, self.file.located(self.spec.set), self.source.location)
-        if self.source:
-            return self.source.recipe.updated({"stages": STAGES})
-        return load_recipe(
-            self.spec.recipe or ("detect" if self.store.manifest.kind == "frames" else "classify")
-        )
-
     def _job(self, recipe: Recipe, out: Location) -> TrialJob:
         from fewview.training.pipeline import check_plan
 
@@ -110,9 +121,7 @@ class Planner:
         if "task" not in stages or len(stages) == 1:
             return TrialJob(plan, None, objective)
         machine = {name: value for name, value, field in recipe.leaves() if level_of(field) == "machine"}
-        task = Recipe().updated(
-            recipe.values("task") | machine | {"stages": ["task"], "views": 1, "examples": 0, "studies": []}
-        )
+        task = Recipe().updated(recipe.values("task") | machine | _SPARED | {"stages": ["task"], "views": 1})
         shared = replace(plan, recipe=task, out=self.out / "shared" / task.stage_key("task"), code={})
         later = recipe.updated({"stages": stages[1:]})
         return TrialJob(replace(plan, recipe=later, source=shared.out, supplied=("task",)), shared, objective)

@@ -16,10 +16,9 @@ from fewview.sweeps.folder import (
     save_outcome,
     save_tables,
 )
-from fewview.sweeps.planner import Planner
+from fewview.sweeps.planner import Planner, plan_sweep
 from fewview.sweeps.winners import save_winners
 from fewview.tasks import make_task
-from fewview.transmission.sweep import planner_class
 from fewview_data.lease import exclusive
 from fewview_data.location import Location, Where
 from fewview_data.progress import Advance, progress
@@ -38,8 +37,7 @@ def run_sweep(
     address: str | None = None,
 ) -> Sweep:
     folder = Location.of(out)
-    file = load_sweep(name, overrides or {})
-    planner = planner_class(file, source)(file, Store.open(data), folder, source)
+    planner = plan_sweep(load_sweep(name, overrides or {}), Store.open(data), folder, source)
     manifest = _manifest(planner)
     _schedule(planner, manifest)  # refuses a wrong value or folder before anything is written
     with exclusive(folder) as confirm:

@@ -34,7 +34,7 @@ class Stage(nn.Module, ABC):
     ) -> None:
         super().__init__()
         self.shop, self.recipe, self.device = shop, shop.recipe, shop.device
-        self.epochs = epochs or self.recipe.epochs
+        self.epochs = epochs or self.recipe.epochs_of(self.name)
         self.batches = batches or Batches(
             cast(StageName, self.name), self.recipe, shop.samples, rows, shop.team.rank, shop.team.size
         )
@@ -63,7 +63,7 @@ class TaskStage(Stage):
     name = "task"
 
     def __init__(self, shop: Workshop, rows: np.ndarray, network: TaskNetwork) -> None:
-        super().__init__(shop, rows, None)
+        super().__init__(shop, rows)
         self.network = network
         self.learner = Learner(network, shop)
 
@@ -85,10 +85,8 @@ class TaskStage(Stage):
 class SelectingStage(Stage):
     """What the two stages that train the selector share."""
 
-    def __init__(
-        self, shop: Workshop, rows: np.ndarray, epochs: int | None, model: Model, reward: Reward
-    ) -> None:
-        super().__init__(shop, rows, epochs)
+    def __init__(self, shop: Workshop, rows: np.ndarray, model: Model, reward: Reward) -> None:
+        super().__init__(shop, rows)
         self.model, self.selector = model, model.policy.selector
         self.learning = QLearning(shop.task, model.policy, reward, self.recipe.views, self.recipe.gamma)
 
@@ -124,7 +122,7 @@ class SelectorStage(SelectingStage):
         copies: Sequence[ViewSource],
         validation: ViewSource,
     ) -> None:
-        super().__init__(shop, rows, shop.recipe.selector_epochs, model, reward)
+        super().__init__(shop, rows, model, reward)
         self.copies, self.validation = copies, validation
 
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
@@ -145,13 +143,14 @@ class JointStage(SelectingStage):
     name = "joint"
 
     def __init__(self, shop: Workshop, rows: np.ndarray, model: Model, reward: Reward) -> None:
-        super().__init__(shop, rows, shop.recipe.joint_epochs, model, reward)
+        super().__init__(shop, rows, model, reward)
         self.network = model.network
         self.learner = Learner(model.network, shop)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         (selector,) = super().parameter_groups()
-        selector["lr"] = self.recipe.joint_selector_lr or selector["lr"]
+        # A step has one episode a sample here. At the selector stage's rate, its noise undoes that stage.
+        selector["lr"] = self.recipe.joint_selector_lr or selector["lr"] / self.recipe.episodes
         return [selector, *self.learner.parameter_groups(self.recipe.joint_lr_factor)]
 
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:

@@ -73,15 +73,16 @@ class Analysis:
     def row(self, scheme: str, keys: TransmitKeys) -> dict[str, Any]:
         return dict(self._row(scheme, _only(keys, scheme)))
 
-    def estimate(self, *correct: np.ndarray) -> Estimate:
-        """Of one accuracy, or of its lead over a second."""
-        return estimate(self.shop.task, *(np.column_stack([part, np.ones(len(part))]) for part in correct))
+    def lead(self, correct: np.ndarray, rival: np.ndarray) -> Estimate:
+        counts = (np.column_stack([part, np.ones(len(part))]) for part in (correct, rival))
+        return estimate(self.shop.task, *counts)
 
     def _new_row(self, scheme: str, keys: TransmitKeys) -> dict[str, Any]:
         played, held_out = self.scored.play(scheme, keys), self.validation.play(scheme, keys)
         score = 100 * float(played.correct.mean())
         low, high = share_interval(score, len(played.correct))
-        lead = self.estimate(played.correct, self.scored.play("full", keys).correct)
+        lead = self.lead(played.correct, self.scored.play("full", keys).correct)
+        held_out_costs = costs_of(held_out.usage, keys)
         setting = {name: getattr(keys, name) for name in READS[scheme]}
         if keys.importance != "entropy":
             setting.pop("high_entropy", None)
@@ -94,10 +95,8 @@ class Analysis:
             | {
                 "validation": 100 * float(held_out.correct.mean()),
                 "validation_loss": likely_loss(held_out.correct, self.validation.play("full", keys).correct),
-                **{
-                    f"validation_{name}": costs_of(held_out.usage, keys)[name]
-                    for name in ("joules", "latency_ms")
-                },
+                "validation_joules": held_out_costs["joules"],
+                "validation_latency_ms": held_out_costs["latency_ms"],
                 "setting": setting,
                 "note": " ".join(f"{name}={_shown(value)}" for name, value in setting.items()),
             }

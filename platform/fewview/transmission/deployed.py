@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from fewview.device import Device
+from fewview.flops import count_flops
 from fewview.tasks.base import TaskNetwork
 from fewview.tasks.folding import for_inference
 from fewview.transmission.images import sized
@@ -74,18 +74,15 @@ class Deployed:
     @cached_property
     def flops(self) -> dict[str, int]:
         """Of each part for one view, counted as it runs. A multiplication and an addition are two."""
-        maps, counts = self.blank_maps, {}
+        maps = self.blank_maps
         self.features(maps)  # folds the back half, which is not to be counted
-        for name, part in {
+        parts = {
             "front": lambda: self.feature_maps([self._blank]),
             "entropy": lambda: self.entropy(maps),
             "back": lambda: self.features(maps),
             "generator": lambda: self.enlarged([self._blank]),
-        }.items():
-            with FlopCounterMode(display=False) as counter:
-                part()
-            counts[name] = counter.get_total_flops()
-        return counts
+        }
+        return {name: 2 * count_flops(part) for name, part in parts.items()}
 
 
 def map_array(maps: Tensor) -> np.ndarray:

@@ -75,7 +75,7 @@ def _against_random(analysis: Analysis, keys: TransmitKeys) -> list[dict[str, An
         chance = np.mean([correct(rng.random(logits.shape[:2]), count) for _ in range(RANDOM_DRAWS)], axis=0)
         for method in ("entropy", "saliency"):
             ours = correct(scored.importance(keys.at(importance=method)), count)
-            gain = analysis.estimate(ours, chance)
+            gain = analysis.lead(ours, chance)
             rows.append(
                 {
                     "importance": method,

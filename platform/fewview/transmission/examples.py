@@ -5,25 +5,23 @@ from typing import Any
 import cv2
 import numpy as np
 
+from fewview.evaluation.pictures import evenly_spaced, save_picture
 from fewview.transmission.images import sized, whole_view
 from fewview.transmission.keys import TransmitKeys
 from fewview.transmission.saliency import saliency_map
 from fewview.transmission.scoring import SchemeScorer
 from fewview_data.location import Location
-from fewview_render.codec import encode_jpeg
 
 
 def write_examples(
     folder: Location, scored: SchemeScorer, keys: TransmitKeys, first: list[int]
 ) -> list[dict[str, Any]]:
     views, shop = scored.views, scored.views.shop
-    shown = np.unique(np.linspace(0, len(views.rows) - 1, shop.recipe.examples).round().astype(int)).tolist()
+    shown = evenly_spaced(shop.recipe.examples, len(views.rows))
     examples: list[dict[str, Any]] = []
 
     def saved(name: object, picture: np.ndarray) -> str:
-        path = f"examples/{len(examples)}-{name}.jpg"
-        (folder / path).write_bytes(encode_jpeg(picture, 92), durable=False)
-        return path
+        return save_picture(folder, f"{len(examples)}-{name}", picture)
 
     def whole(place: int, camera: int) -> np.ndarray:
         return whole_view(shop.store.images([views.rows[place]], [camera])[0], keys.whole)

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from fewview_render.codec import coloured
 from fewview_render.errors import InputError
 
 
@@ -26,8 +27,7 @@ def whole_view(frame: np.ndarray, side: int) -> np.ndarray:
         down, across = max(width - height, 0), max(height - width, 0)
         borders = (down // 2, down - down // 2, across // 2, across - across // 2)
         frame = cv2.copyMakeBorder(frame, *borders, cv2.BORDER_REPLICATE)
-    frame = sized(frame, side)
-    return cv2.cvtColor(frame, cv2.COLOR_GRAY2RGB) if frame.ndim == 2 else frame
+    return coloured(sized(frame, side))
 
 
 def psnr(image: np.ndarray, truth: np.ndarray) -> float:

@@ -7,15 +7,13 @@ import time
 from dataclasses import replace
 from functools import cached_property
 
-from fewview.recipe import Recipe, load_recipe
-from fewview.run import Run
-from fewview.sweeps.files import SweepFile
+from fewview.recipe import Recipe
 from fewview.sweeps.planner import Planner
 from fewview.sweeps.trial import TrialJob
 from fewview.training.plan import Plan
 from fewview.transmission.schemes import SCHEMES
 from fewview.transmission.tradeoffs import rank
-from fewview_data.location import Location, Where
+from fewview_data.location import Location
 from fewview_data.progress import progress
 from fewview_render.errors import InputError
 from fewview_render.typed_files import suggestion
@@ -23,18 +21,6 @@ from fewview_tune.schedule import Ledger, Schedule
 from fewview_tune.trials import Outcome
 
 JOULES_A_POINT = 1e9  # beyond the tolerance, no saving makes up for accuracy
-
-
-def planner_class(file: SweepFile, source: Where | None) -> type[Planner]:
-    spec = file.spec
-    recipe = load_recipe(spec.recipe) if spec.recipe else Run.open(source).recipe if source else None
-    if recipe and recipe.task == "transmit":
-        return TransmissionPlanner
-    if any(key.startswith("transmit.") for key in spec.recipe_keys):
-        raise InputError(
-            f"the sweep {file.name} needs a run of the recipe `transmit`: name one with --from RUN"
-        )
-    return Planner
 
 
 class TransmissionPlanner(Planner):
@@ -74,11 +60,6 @@ class TransmissionPlanner(Planner):
             f"at most transmit.tolerance={self.base.transmit.tolerance:g} points against `full` on "
             "validation, one standard error included."
         ]
-
-    def _base_recipe(self) -> Recipe:
-        if self.source and not self.spec.recipe:
-            return self.source.recipe.updated({"stages": load_recipe("transmit").stages})
-        return super()._base_recipe()
 
     def _job(self, recipe: Recipe, out: Location) -> TrialJob:
         if not (self.runs_here and self.jobs):

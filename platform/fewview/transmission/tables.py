@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from fewview.results import Evaluation, TextTable
+from fewview.summary import Summary
 from fewview.transmission.tradeoffs import Row, cheapest
 
 if TYPE_CHECKING:
     from fewview.sweeps.folder import Sweep
 
-Table = tuple[list[str], list[list[str]]]
 LINK_NAMES = {"3g": "3G", "lte": "LTE", "wifi": "Wi-Fi"}
 TOLERANCES = (0.0, 0.5, 1.0, 2.0, 5.0)
 
 
-def scheme_table(rows: Sequence[Row], link: str) -> Table:
+def scheme_table(rows: Sequence[Row], link: str) -> TextTable:
     header = ["Scheme", "Views", "Whole", "Accuracy, % (95% interval)", "Against full", "Bytes"]
     header += [*(f"{name}, J" for name in LINK_NAMES.values()), f"{LINK_NAMES[link]}, ms", "Setting"]
     return header, [
@@ -59,20 +60,10 @@ def swept_rows(sweep: "Sweep") -> list[Row]:
 
 
 def swept_key(sweep: "Sweep", name: str) -> str:
-    return str((sweep.manifest.recipe | sweep.manifest.base)[f"transmit.{name}"])
+    return str(sweep.base_value(f"transmit.{name}"))
 
 
-def sweep_verdict(sweep: "Sweep") -> str:
-    rows, tolerance = swept_rows(sweep), float(swept_key(sweep, "tolerance"))
-    said = verdict(rows, tolerance, swept_key(sweep, "link"))
-    papers = cheapest([row for row in rows if row["policy"] != "selective"], tolerance)
-    if papers is not cheapest(rows, tolerance):
-        said += f" Of the paper's schemes it is {_named(papers)}: "
-        said += f"{papers['score']:.1f}% for {papers['joules']:.3g} J."
-    return said
-
-
-def tolerance_table(sweep: "Sweep") -> Table:
+def tolerance_table(sweep: "Sweep") -> TextTable:
     """The cheapest setting of the paper's schemes for each of several tolerances."""
     rows = [row for row in swept_rows(sweep) if row["policy"] != "selective"]
     tolerances = sorted({*TOLERANCES, float(swept_key(sweep, "tolerance"))})
@@ -80,3 +71,26 @@ def tolerance_table(sweep: "Sweep") -> Table:
     return ["Loss allowed", *header], [
         [f"{loss:g}", *line] for loss, line in zip(tolerances, lines, strict=True)
     ]
+
+
+class SchemeSummary(Summary):
+    def run_table(self, evaluation: Evaluation) -> TextTable:
+        return scheme_table(evaluation["results"], evaluation["transmission"]["link"])
+
+    def run_answer(self, evaluation: Evaluation) -> str:
+        found = evaluation["transmission"]
+        return verdict(evaluation["results"], found["tolerance"], found["link"])
+
+    def sweep_tables(self, sweep: "Sweep") -> list[TextTable]:
+        return [tolerance_table(sweep)] if swept_rows(sweep) else super().sweep_tables(sweep)
+
+    def sweep_answer(self, sweep: "Sweep") -> str:
+        if not (rows := swept_rows(sweep)):
+            return super().sweep_answer(sweep)
+        tolerance = float(swept_key(sweep, "tolerance"))
+        said = verdict(rows, tolerance, swept_key(sweep, "link"))
+        papers = cheapest([row for row in rows if row["policy"] != "selective"], tolerance)
+        if papers is not cheapest(rows, tolerance):
+            said += f" Of the paper's schemes it is {_named(papers)}: "
+            said += f"{papers['score']:.1f}% for {papers['joules']:.3g} J."
+        return said

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fewview.recipe import Recipe
-from fewview.tasks.backbones import create_backbone, freeze_leading
 from fewview.tasks.classify.task import Classification
 from fewview.tasks.inputs import Samples
 from fewview.transmission.inputs import ReceivedInputs
@@ -34,9 +33,7 @@ class Transmission(Classification):
         )
 
     def build_network(self, pretrained: bool) -> TransmitNetwork:
-        backbone = create_backbone(self.recipe, pretrained)
-        freeze_leading(backbone, self.recipe.classify.frozen if self.recipe.pretrained else 0)
-        return TransmitNetwork(backbone, len(self.manifest.classes), self.recipe)
+        return TransmitNetwork(self._backbone(pretrained), len(self.manifest.classes), self.recipe)
 
     def samples(self, store: Store) -> Samples:
         # Forms are drawn at random even where nothing else is augmented.

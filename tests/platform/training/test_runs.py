@@ -1,6 +1,7 @@
 """Whole runs through the plain loop."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -13,8 +14,10 @@ from fewview.recipe import STAGES
 from fewview.run import Run
 from fewview.tasks.detect.crowd import write_crowd
 from fewview.tensor_files import load_tensors
-from fewview.training.pipeline import train_here
+from fewview.training import launch
+from fewview.training.pipeline import build_stage, train_here
 from fewview.training.plan import plan_run, resolve_recipe
+from fewview.workshop import Workshop
 from fewview_render.errors import InputError, WorkError
 
 OWN_CODE = """
@@ -170,3 +173,40 @@ def test_work_that_asked_for_no_gpu_takes_none(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     with granted(gpus=0):
         assert Device.best().where.type == "cpu"
+
+
+def test_an_evaluation_that_was_stopped_runs_again_in_its_folder(shape_run, tmp_path):
+    first = evaluate(shape_run.location, out=tmp_path)
+    (tmp_path / "results.json").unlink()
+    assert evaluate(shape_run.location, out=tmp_path) == first
+    with pytest.raises(InputError, match="already holds other files"):
+        evaluate(shape_run.location, overrides={"views": 3}, out=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("options", "limit", "on_ray"),
+    [
+        ({}, 66 * 12 * 32 * 32, False),
+        ({}, 66 * 12 * 32 * 32 - 1, True),
+        ({"workers": 2}, 10**9, True),
+        ({"gpus": 1}, 10**9, True),
+        ({"address": "127.0.0.1:6379"}, 10**9, True),
+    ],
+)
+def test_only_a_small_run_that_asks_for_no_cluster_trains_without_ray(
+    options, limit, on_ray, tiny_recipe, shape_store, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("fewview.cluster.session._is_connected", lambda: False)
+    monkeypatch.setattr("fewview.training.distributed.train_on_ray", lambda *_: "on Ray")
+    monkeypatch.setattr(launch, "SMALL_PIXELS", limit)
+    plan = plan_run(tiny_recipe(stages=["task"], epochs=1, cameras=[0, 3]), shape_store, tmp_path)
+    assert (launch.train(plan, **options) == "on Ray") == on_ray == (not plan.run.is_finished())
+
+
+@pytest.mark.parametrize(("keys", "rate"), [({"episodes": 4}, 2.5e-4), ({"joint_selector_lr": 0.01}, 0.01)])
+def test_the_joint_stage_slows_the_selector_as_its_batch_shrinks(
+    keys, rate, quick_recipe, shape_store, shape_run
+):
+    plan = replace(plan_run(quick_recipe(), shape_store, shape_run.location), recipe=quick_recipe(**keys))
+    stage = build_stage("joint", plan, Workshop(plan.recipe, plan.store.manifest, plan.store))
+    assert stage.parameter_groups()[0]["lr"] == pytest.approx(rate)

@@ -10,6 +10,7 @@ import numpy as np
 from fewview.tasks.classify.keys import ClassifyKeys
 from fewview.tasks.inputs import Arrays, Inputs
 from fewview_data.store import Store
+from fewview_render.codec import coloured
 
 MOST_BLUR = 0.02  # the Gaussian's deviation, as a share of the image's width
 
@@ -32,7 +33,7 @@ class ClassInputs(Inputs):
     ) -> Arrays:
         if rng is not None:
             image = self._augmented(image, rng)
-        return {"images": cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image}
+        return {"images": coloured(image)}
 
     def _augmented(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         keys = self.keys

@@ -58,9 +58,13 @@ class Classification(Task):
         # Transformers are built for one image size.
         config = timm.get_pretrained_cfg(self.recipe.backbone.partition(".")[0])
         options = {"img_size": self.manifest.size} if config and config.fixed_input_size else {}
+        return MVCNN(self._backbone(pretrained, **options), len(self.manifest.classes))
+
+    def _backbone(self, pretrained: bool, **options: object) -> nn.Module:
         backbone = create_backbone(self.recipe, pretrained, **options)
-        freeze_leading(backbone, self.recipe.classify.frozen if self.recipe.pretrained else 0)
-        return MVCNN(backbone, len(self.manifest.classes))
+        if self.recipe.pretrained:
+            freeze_leading(backbone, self.recipe.classify.frozen)
+        return backbone
 
     def loss(self, output: Tensor, targets: Tensors) -> Tensor:
         smoothing = self.recipe.classify.smoothing

@@ -14,10 +14,11 @@ import numpy as np
 
 from fewview.tasks.inputs import Inputs, Samples, Seed
 from fewview_data.rigs.labels import positions
-from fewview_data.rigs.projection import at_height, coloured, project
+from fewview_data.rigs.projection import at_height, project
 from fewview_data.rigs.rig import Person
 from fewview_data.store import Store
 from fewview_render.camera import Camera
+from fewview_render.codec import coloured
 
 NEAREST_METRES = 0.45
 OFFERS = 12  # frames that are tried for one whose people stand in nobody's place

@@ -14,7 +14,6 @@ from fewview_data.rigs.labels import boxes_in, feet, move_boxes, positions, stor
 from fewview_data.rigs.projection import (
     PERSON_METRES,
     at_height,
-    coloured,
     in_frame,
     project,
     resize_matrix,
@@ -23,6 +22,7 @@ from fewview_data.rigs.projection import (
 from fewview_data.rigs.rig import Person, Rig
 from fewview_data.store import Store
 from fewview_render.camera import Camera
+from fewview_render.codec import coloured
 
 STRIDE = 8  # of a view's feature map
 VIEW_SIGMA = 1.0  # in cells of that map

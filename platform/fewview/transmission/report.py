@@ -1,10 +1,12 @@
 """The sections of a `transmit` run, and of a sweep of its thresholds."""
 
 from collections.abc import Sequence
-from typing import Any
 
+from fewview.report import sweeps
 from fewview.report.blocks import Block, Charts, Picture, Section, Table, Text
+from fewview.report.chapters import Chapters
 from fewview.report.charts import chart
+from fewview.results import Evaluation
 from fewview.run import Run
 from fewview.sweeps.folder import Sweep
 from fewview.transmission.schemes import SCHEMES
@@ -19,6 +21,16 @@ READING = (
     "Figures are for one sample and all cameras, with {codec} images. Bytes are counted from the messages. "
     "Energy and latency are modelled, not measured."
 )
+
+
+class SchemeChapters(Chapters):
+    def run_sections(self, run: Run, evaluation: Evaluation) -> list[Section]:
+        return [schemes(evaluation), importance(evaluation), superres(evaluation)]
+
+    def sweep_sections(self, sweep: Sweep) -> list[Section]:
+        if not (rows := swept_rows(sweep)):
+            return super().sweep_sections(sweep)
+        return [cheapest_settings(sweep, rows), thresholds(sweep, rows), sweeps.tables(sweep, folded=True)]
 
 
 def _cost_labels(link: str) -> dict[str, str]:
@@ -55,7 +67,7 @@ def _trade_offs(rows: Sequence[Row], tolerance: float, link: str) -> Charts:
     return Charts(pictures)
 
 
-def schemes(run: Run, evaluation: dict[str, Any]) -> Section:
+def schemes(evaluation: Evaluation) -> Section:
     found, rows = evaluation["transmission"], evaluation["results"]
     blocks: list[Block] = [Table(*scheme_table(rows, found["link"])), Text(READING.format_map(found))]
     lead = Text("The schemes above, with `enhanced` at each T1 and `selective` at each confidence:")
@@ -63,7 +75,7 @@ def schemes(run: Run, evaluation: dict[str, Any]) -> Section:
     return Section("What each scheme costs", [*blocks, lead, charts])
 
 
-def importance(run: Run, evaluation: dict[str, Any]) -> Section:
+def importance(evaluation: Evaluation) -> Section:
     rows = [
         [
             row["importance"],
@@ -72,15 +84,14 @@ def importance(run: Run, evaluation: dict[str, Any]) -> Section:
             f"{row['random']:.1f}",
             "{gain:+.1f} ({gain_low:+.1f} to {gain_high:+.1f})".format_map(row),
         ]
-        for row in evaluation.get("transmission", {}).get("importance", [])
+        for row in evaluation["transmission"]["importance"]
     ]
     header = ["Importance", "Small views kept", "Most important, %", "At random, %", "Gain (95% interval)"]
     return Section("Does importance beat chance?", [Table(header, rows)] if rows else [])
 
 
-def superres(run: Run, evaluation: dict[str, Any]) -> Section:
-    if not (found := evaluation.get("transmission", {}).get("superres")):
-        return Section("", [])
+def superres(evaluation: Evaluation) -> Section:
+    found = evaluation["transmission"]["superres"]
     rows = [
         [name, f"{found[f'{prefix}psnr']:.2f}", f"{found[f'{prefix}ms']:.2f}"]
         for name, prefix in (("bicubic", "bicubic_"), ("learned", ""))
@@ -89,18 +100,16 @@ def superres(run: Run, evaluation: dict[str, Any]) -> Section:
     return Section("Super-resolution", [Table(header, rows)])
 
 
-def cheapest_settings(sweep: Sweep) -> Section:
-    if not (rows := swept_rows(sweep)):
-        return Section("", [])
+def cheapest_settings(sweep: Sweep, rows: list[Row]) -> Section:
     lead = Text("The cheapest of the paper's schemes for each loss of accuracy, chosen on validation:")
     charts = _trade_offs(rows, float(swept_key(sweep, "tolerance")), swept_key(sweep, "link"))
     reading = Text(READING.format(codec=swept_key(sweep, "codec")))
     return Section("Accuracy against cost", [lead, Table(*tolerance_table(sweep)), reading, charts])
 
 
-def thresholds(sweep: Sweep) -> Section:
+def thresholds(sweep: Sweep, rows: list[Row]) -> Section:
     """The paper's Figs. 2 to 4."""
-    pictures, rows = list[Picture](), swept_rows(sweep)
+    pictures: list[Picture] = []
     for scheme, key, name, cost in (
         ("lr", "enhance_above", "T: super-resolution above", "latency_ms"),
         ("hr", "drop_below", "T1: dropped below", "joules"),
