@@ -1,8 +1,11 @@
 """What the benchmarks share: clocks, a child process's peak memory, and printing beside a target."""
 
+import contextlib
+import runpy
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,18 +31,28 @@ def mean_cost(work: Callable[[Any], object], items: Sequence[Any]) -> Cost:
 
 def run_measured(command: Iterable[object]) -> tuple[float, int]:
     """The seconds that a command took, and the peak of its processes' proportional memory in bytes."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
-    while True:
-        try:
-            # Often at first, for short commands; later the looking would slow the work.
-            status = process.wait(timeout=min(0.05 + (time.perf_counter() - start) / 10, 1))
-            break
-        except psutil.TimeoutExpired:
-            peak = max(peak, sum(map(_memory, [process, *process.children(recursive=True)])))
-    if status:
-        raise SystemExit(f"{process.args} ended with status {status}")
+    with tempfile.TemporaryFile("w+") as log:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=log)
+        while True:
+            try:
+                # Often at first, for short commands; later the looking would slow the work.
+                status = process.wait(timeout=min(0.05 + (time.perf_counter() - start) / 10, 2))
+                break
+            except psutil.TimeoutExpired:
+                peak = max(peak, sum(map(_memory, [process, *process.children(recursive=True)])))
+        if status:
+            log.seek(0)
+            raise SystemExit(f"{log.read()}{process.args} ended with status {status}")
     return time.perf_counter() - start, peak
+
+
+@contextlib.contextmanager
+def loopback_cluster() -> Iterator[Any]:
+    """The tests' cluster: a head with a job server, to which `add_node` adds `ray start` processes."""
+    fixtures = runpy.run_path(str(Path(__file__).resolve().parents[1] / "tests" / "conftest.py"))
+    with fixtures["running_cluster"]() as cluster:
+        yield cluster
 
 
 def _memory(process: psutil.Process) -> int:

@@ -6,19 +6,16 @@ DATA holds the unpacked modelnet10. The nodes are those of the tests: `ray start
 """
 
 import argparse
-import runpy
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from common import run_measured, spread
+from common import loopback_cluster, run_measured, spread
 
 
 def nodes(meshes: Path, size: int, scratch: Path) -> None:
     """Start-up is the time of the same command on eight meshes, and is taken off."""
-    fixtures = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "conftest.py"))
-    cluster = fixtures["LoopbackCluster"](scratch)
     few = scratch / "few"
     few.mkdir()
     for file in spread(meshes, "*.off", 8):
@@ -32,8 +29,7 @@ def nodes(meshes: Path, size: int, scratch: Path) -> None:
         return time.perf_counter() - start
 
     work = []
-    try:
-        cluster.wait_for_nodes()
+    with loopback_cluster() as cluster:
         for count in (1, 2):
             cluster.add_node()
             cluster.wait_for_nodes()
@@ -41,9 +37,6 @@ def nodes(meshes: Path, size: int, scratch: Path) -> None:
             whole, start_up = seconds(meshes.resolve()), seconds(few)
             print(f"{count} one-CPU nodes: {whole:.1f} s, of which start-up {start_up:.1f} s")
             work.append(whole - start_up)
-    finally:
-        for node, _ in reversed(cluster.nodes):
-            cluster.kill_node(node)
     print(f"Two nodes against one: {work[0] / work[1]:.2f}x (target 1.8x)")
 
 
@@ -72,5 +65,5 @@ if __name__ == "__main__":
     parser.add_argument("--size", type=int, default=224)
     arguments = parser.parse_args()
     for part in arguments.parts:
-        with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # Ray's socket paths must be short
+        with tempfile.TemporaryDirectory() as folder:
             parts[part](arguments.data / "modelnet10", arguments.size, Path(folder))

@@ -11,7 +11,7 @@ import sys
 import tarfile
 import tempfile
 import time
-from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -269,8 +269,8 @@ class LoopbackCluster:
         return Result(process.returncode, stdout, stderr)
 
 
-@pytest.fixture(scope="session")
-def loopback_cluster():
+@contextmanager
+def running_cluster():
     with tempfile.TemporaryDirectory(prefix="nodes-", dir="/tmp") as folder:  # socket paths must be short
         cluster = LoopbackCluster(Path(folder))
         try:
@@ -279,6 +279,12 @@ def loopback_cluster():
         finally:
             for node, _ in reversed(cluster.nodes):
                 kill_tree(node)
+
+
+@pytest.fixture(scope="session")
+def loopback_cluster():
+    with running_cluster() as cluster:
+        yield cluster
 
 
 @pytest.fixture
