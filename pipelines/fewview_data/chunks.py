@@ -23,6 +23,7 @@ CHUNK_PIXELS = 200_000_000
 CRASHES_TO_BLAME = 2  # one could be a machine going down for reasons of its own
 SPARE_TRIES = 10
 GRACE_SECONDS = 5.0
+DYING = "workers keep dying, and no one sample is the cause"
 CRASHED = "crashed its worker each time it was tried; it may need more memory than there is"
 
 
@@ -30,6 +31,10 @@ CRASHED = "crashed its worker each time it was tried; it may need more memory th
 class Chunk:
     items: list[Item]
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def most_tries(self) -> int:
+        return CRASHES_TO_BLAME * len(self.items) + SPARE_TRIES
 
 
 def dealt(items: list[Item], item_pixels: int, wanted: int) -> list[Chunk]:
@@ -60,8 +65,8 @@ class ChunkMaker:
 
     def __call__(self, chunk: Chunk) -> Made:
         attempt = _Attempt(self.store / ATTEMPTS / chunk.key, self.timeout)
-        if attempt.earlier > CRASHES_TO_BLAME * len(chunk.items) + SPARE_TRIES:  # Ray would try for ever
-            raise WorkError("workers keep dying, and no one sample is the cause")
+        if attempt.earlier > chunk.most_tries:  # Ray would try for ever
+            raise WorkError(DYING)
         rows, entries, reasons = [], [], {}
         for item in chunk.items:
             if verdict := attempt.verdict(item.name):
@@ -103,7 +108,7 @@ def _entry(item: Item, row: Row, digest: str) -> Entry:
 
 
 class _Attempt:
-    """Ray runs a chunk again when its worker dies. A note in the store tells the next try what happened.
+    """A chunk is run again when its worker dies. A note in the store tells the next try what happened.
 
     The first try only leaves the note. Later ones count a crash against each item before they start it,
     and take that back when they outlive it.

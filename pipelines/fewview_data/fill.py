@@ -14,7 +14,6 @@ import pyarrow as pa
 from fewview_data.chunks import ATTEMPTS, ChunkMaker, Made
 from fewview_data.lease import exclusive
 from fewview_data.ledger import STATUS, Ledger, Status, write_status
-from fewview_data.local_workers import map_chunks_here
 from fewview_data.location import Location
 from fewview_data.manifest import Manifest
 from fewview_data.problems import image_problems
@@ -93,8 +92,7 @@ def fill(
         manifest = _widened(job.manifest, existing, list(held.values()))
         _describe(store, manifest, existing, job.files)
         maker = ChunkMaker(store, shard_schema(manifest, job.columns), job.make, job.timeout)
-        results = _made_here(job, maker, pending, connect) if here else _made_on_ray(job, maker, pending)
-        with contextlib.closing(results):
+        with contextlib.closing(_made(job, maker, pending, here)) as results:
             failures = _commit(job, pending, results, ledger, confirm) if pending else {}
         confirm()
         ledger.compact(dropped)
@@ -170,24 +168,15 @@ def _is_small(job: Job, items: list[Item]) -> bool:
     return not job.graphics and len(items) <= min(SMALL_ITEMS, SMALL_PIXELS // _item_pixels(job))
 
 
-def _made_on_ray(job: Job, maker: ChunkMaker, items: list[Item]) -> Generator[Made, None, None]:
-    from fewview_data.workers import map_chunks
+def _made(job: Job, maker: ChunkMaker, items: list[Item], here: bool) -> Generator[Made, None, None]:
+    if here:
+        from fewview_data.local_workers import map_chunks_here
 
-    yield from map_chunks(maker, items, _item_pixels(job), job.graphics)
+        yield from map_chunks_here(maker, items, _item_pixels(job))
+    else:
+        from fewview_data.workers import map_chunks
 
-
-def _made_here(
-    job: Job, maker: ChunkMaker, items: list[Item], connect: Connect
-) -> Generator[Made, None, None]:
-    """What a crash or a hang leaves undone goes to Ray, whose retries find the item to blame."""
-    done: set[str] = set()
-    with contextlib.closing(map_chunks_here(maker, items, _item_pixels(job))) as results:
-        for made in results:
-            done.update(made.reasons, (entry.name for entry in made.entries))
-            yield made
-    if left := [item for item in items if item.name not in done]:
-        with connect():
-            yield from _made_on_ray(job, maker, left)
+        yield from map_chunks(maker, items, _item_pixels(job), job.graphics)
 
 
 def _commit(

@@ -22,6 +22,7 @@ def exclusive(location: Location) -> Iterator[Callable[[], None]]:
     if location.info().is_file:
         raise InputError(f"{location} is a file, not a folder")
     with _lock(location.local) if location.local else _lease(location) as confirm:
+        location.drop_idle_claims()
         yield confirm
 
 

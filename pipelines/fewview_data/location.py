@@ -7,6 +7,7 @@ import shutil
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, get_args
 from urllib.parse import urlencode
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from fewview_render.errors import InputError
 
 S3 = "s3://"
 OWN_PREFIX = ".fewview-"  # locks, leases and half-written files
+Claim = Literal["export", "evaluation"]
 
 
 @dataclass(frozen=True, order=True)
@@ -75,17 +77,22 @@ class Location:
         """True where nothing stands yet, or a folder that holds no more than a writer's lock."""
         return not self.info().is_file and not self.children()
 
-    def claim(self, kind: str, identity: str) -> None:
+    def claim(self, kind: Claim, identity: str) -> None:
         """Take a new or empty folder for one piece of work. Only that same work may take it again."""
-        marks = f"{OWN_PREFIX}{kind}-"
-        if self.is_dir() and (self / f"{marks}{identity}").exists():
+        mark = self / f"{OWN_PREFIX}{kind}-{identity}"
+        if self.is_dir() and mark.exists():
             return
         if not self.is_vacant():
             raise InputError(f"{self} already holds other files; name a new or empty folder")
-        for entry in self.listing():
-            if entry.base_name.startswith(marks):  # of work that was stopped before it wrote anything
+        self.drop_idle_claims()
+        mark.write_bytes(b"")
+
+    def drop_idle_claims(self) -> None:
+        """Work that was stopped before it wrote anything loses the folder to whatever takes it next."""
+        marks = tuple(f"{OWN_PREFIX}{kind}-" for kind in get_args(Claim))
+        for entry in self.listing() if self.is_vacant() else ():
+            if entry.base_name.startswith(marks):
                 (self / entry.base_name).delete()
-        (self / f"{marks}{identity}").write_bytes(b"")
 
     def listing(self, recursive: bool = False) -> list[fs.FileInfo]:
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)

@@ -47,9 +47,11 @@ def text_job(folder, texts, **options):
     return Job(source, manifest, items, make, **options)
 
 
-def test_an_item_that_kills_or_hangs_its_worker_fails_alone(ray_cluster, tmp_path):
+@pytest.mark.parametrize("here", [False, True])
+def test_an_item_that_kills_or_hangs_its_worker_fails_alone(here, ray_cluster, tmp_path):
     texts = {"a": "fine", "b": "hang", "c": "crash", "d": "crash once", "e": "fine"}
-    outcome = fill(text_job(tmp_path / "in", texts, timeout=1), tmp_path / "store", contextlib.nullcontext)
+    job, connect = text_job(tmp_path / "in", texts, timeout=1), None if here else contextlib.nullcontext
+    outcome = fill(job, tmp_path / "store", connect, small_here=here)
     assert [(Location.of(f.path).name, f.reason[:11]) for f in outcome.failed] == [
         ("b", "took longer"),
         ("c", "crashed its"),
@@ -180,7 +182,7 @@ def test_a_killed_node_worker_and_driver_lose_no_more_than_their_shards(nodes, c
 
 
 SMALL_JOB = """
-import contextlib, multiprocessing, os, signal, sys, time
+import contextlib, os, signal, sys, time
 from pathlib import Path
 from fewview_data.fill import Job, fill
 from fewview_data.manifest import Manifest
@@ -188,51 +190,24 @@ from fewview_data.samples import Item, Row
 from fewview_data.source import Source
 
 def make(item):
-    if item.name == "crash" and multiprocessing.parent_process():
-        os.kill(os.getpid(), signal.SIGKILL)
-    if item.name == "wait":
-        print(os.getpid(), flush=True)
-        time.sleep(3600)
-    return Row([item.name.encode()])
+    Path("pid").write_text(str(os.getpid()))
+    print("noise", flush=True)
+    time.sleep(3600)
 
-@contextlib.contextmanager
-def connect():
-    from fewview_data import chunks, workers
-    workers.map_chunks = lambda maker, items, *_: [maker(chunks.Chunk(items))]
-    print("Ray")
-    yield
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    for name in sys.argv[1:]:
-        Path("in").mkdir(exist_ok=True)
-        Path("in", name).touch()
-    items = [Item(name, (name,)) for name in sys.argv[1:]]
-    job = Job(Source.open("in"), Manifest(kind="objects", size=(8, 8), cameras=["0"]), items, make)
-    with contextlib.suppress(KeyboardInterrupt):
-        fill(job, "store", connect, small_here=True)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+job = Job(Source.open("."), Manifest(kind="objects", size=(8, 8), cameras=["0"]), [Item("a", ())], make)
+with contextlib.suppress(KeyboardInterrupt):
+    fill(job, "store", None, small_here=True)
 """
 
 
-def small_job(folder, *names):
-    (folder / "job.py").write_text(SMALL_JOB)
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, "job.py", *names], cwd=folder, start_new_session=True, **pipes)
-
-
-@pytest.mark.parametrize(("last", "said"), [("z", ""), ("crash", "Ray\n")])
-def test_a_small_job_turns_to_ray_only_for_what_a_crash_left(last, said, tmp_path):
-    names = sorted([*"abcdefghijkl", last])
-    assert small_job(tmp_path, *names).communicate(timeout=120)[0] == said
-    store = Store.open(tmp_path / "store")
-    assert store.encoded(range(len(store)), [0] * len(store)) == [name.encode() for name in names]
-    assert len(pd.read_parquet(tmp_path / "store" / "shards")) == len(names)
-
-
 @pytest.mark.parametrize(("send", "ending"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)])
-def test_a_small_job_that_is_stopped_leaves_no_process(send, ending, wait_until, tmp_path):
-    job = small_job(tmp_path, "wait")
-    worker = psutil.Process(int(job.stdout.readline()))
+def test_a_small_job_that_is_stopped_leaves_no_process_and_no_noise(send, ending, wait_until, tmp_path):
+    (tmp_path / "selectors.py").write_text("raise SystemExit('the user has a file of this name')")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    job = subprocess.Popen([sys.executable, "-P", "-c", SMALL_JOB], cwd=tmp_path, **pipes)
+    worker = psutil.Process(int(wait_until((tmp_path / "pid").read_text, "the worker")))
     send(job.pid, ending)
-    assert "Traceback" not in job.communicate(timeout=60)[1]
-    wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE, "its end", 30)
+    assert job.communicate(timeout=60) == (b"", b"")
+    with contextlib.suppress(psutil.NoSuchProcess):
+        wait_until(lambda: worker.status() == psutil.STATUS_ZOMBIE, "its end", 30)

@@ -95,3 +95,12 @@ def test_a_claimed_folder_is_open_only_to_the_work_that_wrote_there(tmp_path):
     folder.claim("export", "second")
     with pytest.raises(InputError, match="already holds other files"):
         folder.claim("export", "stopped at once")
+
+
+def test_an_idle_claim_does_not_outlast_another_writer(tmp_path):
+    folder = Location.of(tmp_path)
+    folder.claim("evaluation", "stopped at once")
+    with exclusive(folder):
+        (folder / "results.json").write_bytes(b"a run's")
+    with pytest.raises(InputError, match="already holds other files"):
+        folder.claim("evaluation", "stopped at once")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import trimesh
 
-from fewview_render.errors import InputError
+from fewview_render.errors import InputError, failure_reason
 from fewview_render.geometry import Mesh, PointCloud, Textures, check_count, to_colours
 from fewview_render.readers.materials import SideFiles, surface_of
 
@@ -38,8 +38,7 @@ def read_scene(
     except InputError:
         raise
     except Exception as error:  # trimesh's parsers fail on a damaged file with whatever error comes first
-        reason = " ".join(f"{type(error).__name__}: {error}".split())
-        raise InputError(f"not a readable {kind.upper()} file ({reason:.200})") from None
+        raise InputError(f"not a readable {kind.upper()} file ({failure_reason(error):.200})") from None
     if colour and textured and isinstance(geometry, Mesh) and geometry.textures is None:
         side_files.faults.append("its texture cannot be read")
     if side_files.faults:
