@@ -1,3 +1,3 @@
 """Find the few camera views worth computing or sending."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

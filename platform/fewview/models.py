@@ -40,12 +40,15 @@ def selector_class(name: str, own: UserCode | None) -> SelectorClass:
 
 
 def kinds_in(run: Run) -> list[Kind]:
+    """The networks that it has. A run with none is refused."""
     if run.is_evaluated() and not run.is_finished():
         raise InputError(
             f"{run.location} lacks the weights of a stage: run its `fewview train` command again"
         )
     stages: dict[Kind, str] = {"fixed": "task", "joint": "joint"}
-    return [kind for kind, stage in stages.items() if run.weights(stage).exists()]
+    if not (kinds := [kind for kind, stage in stages.items() if run.weights(stage).exists()]):
+        raise InputError(f"{run.location} has no finished stage yet")
+    return kinds
 
 
 def own_selector(run: Run, recipe: Recipe) -> UserCode | None:
@@ -82,6 +85,12 @@ class Models:
         selector = self.new_selector(network)
         _restore(file, "selector", selector)
         return Model(network, selector)
+
+    def scored_on(self, split: str, run: Run, kind: Kind, held_out: Model) -> Model:
+        """Refitted weights have learnt the validation split, so the held-out ones are scored there."""
+        return (
+            self.load(run, kind, refit=True) if self.task.recipe.refit and split != "validation" else held_out
+        )
 
 
 def _restore(file: Location, part: str, module: nn.Module) -> None:

@@ -7,8 +7,12 @@ Evaluation = dict[str, Any]
 TextTable = tuple[list[str], list[list[str]]]
 
 
+def score_label(metric: str) -> str:
+    return f"{METRICS[metric]}, %"
+
+
 def result_table(evaluation: Evaluation) -> TextTable:
-    header = ["Network", "Policy", "Views", f"{METRICS[evaluation['metric']]}, %"]
+    header = ["Network", "Policy", "Views", score_label(evaluation["metric"])]
     header += ["Against random (95% interval)", "Selector's lead", "Note"]
     rows = [
         [
@@ -55,8 +59,8 @@ def camera_advice(evaluation: Evaluation) -> list[str]:
 
 def camera_table(evaluation: Evaluation) -> TextTable:
     found = last_with(evaluation, "cameras")
-    metric = METRICS[evaluation["metric"]]
-    header = ["Keep", "Cameras", "Views", f"{metric}, %", "Points lost (95% interval)", "Using all kept, %"]
+    metric = score_label(evaluation["metric"])
+    header = ["Keep", "Cameras", "Views", metric, "Points lost (95% interval)", "Using all kept, %"]
     rows = [
         [
             str(len(row["cameras"])),

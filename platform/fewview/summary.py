@@ -15,8 +15,9 @@ class Summary:
     def run_answer(self, evaluation: Evaluation) -> str:
         rows = {(row["network"], row["policy"]): row for row in evaluation["results"]}
         best = max((row for row in rows.values() if row["policy"] == "all"), key=lambda row: row["score"])
-        said = f"{METRICS[evaluation['metric']]} is {best['score']:.1f}% with all {best['views']:.3g} views"
         network = "joint" if ("joint", "selector") in rows else "fixed"
+        said = f"{METRICS[evaluation['metric']]} is {best['score']:.1f}% with all {best['views']:.3g} views"
+        said += f" (on the {best['network']} network)" * (best["network"] != network)
         random, chosen = rows[network, "random"], rows.get((network, "selector"))
         if chosen:
             said += f", {chosen['score']:.1f}% with {chosen['views']:.3g} that the selector chooses,"

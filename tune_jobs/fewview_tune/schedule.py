@@ -135,11 +135,11 @@ class Schedule:
         self.exhausted.add(setting_key(cell))
 
     def _scored(self, points: list[Setting]) -> list[tuple[Setting, float]]:
-        """Each finished point's mean on validation. A stopped one counts as the worst."""
+        """Each finished point's mean merit. A stopped one counts as the worst."""
         scored, stopped = [], []
         for point in points:
             outcomes = [self.outcomes.get(trial.id) for trial in self.settings[setting_key(point)]]
-            scores = [each.objective["validation"] for each in outcomes if each and each.status == "done"]
+            scores = [each.merit for each in outcomes if each and each.status == "done"]
             if len(scores) == len(outcomes):
                 scored.append((point, statistics.fmean(scores)))
             elif outcomes[0] and outcomes[0].status == "stopped":

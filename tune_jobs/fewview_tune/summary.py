@@ -104,10 +104,7 @@ class Results:
                     float(self._figure(trials, name).mean()) for name in ("validation", "score")
                 )
                 views = trials[0].views
-                # An objective that weighs its score against a cost says so with a merit of its own.
-                merit = pd.Series(
-                    [done.objective.get("merit", validation) for done in self._done(trials).values()]
-                ).mean()
+                merit = pd.Series([done.merit for done in self._done(trials).values()]).mean()
                 if views not in best or merit > merits[views] + 1e-9:
                     merits[views] = merit
                     best[views] = Winner(views, trials[0].setting, validation, score)

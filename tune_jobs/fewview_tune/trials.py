@@ -25,10 +25,17 @@ class Outcome(BaseModel):
     status: Literal["done", "failed", "stopped"]
     error: str | None = None
     seconds: float | None = None
+    version: str = "0.1.0"
+    """Of the program that ran it. The first one recorded none."""
     results: list[dict[str, Any]] = []
     """Rows of at least network, policy, views, score and validation."""
     objective: dict[str, Any] = {}
     """The one of those rows that stands for the trial."""
+
+    @property
+    def merit(self) -> float:
+        """What ranks it. An objective that weighs its score against a cost brings a merit of its own."""
+        return float(self.objective.get("merit", self.objective["validation"]))
 
 
 class Reporter(Protocol):

@@ -4,10 +4,11 @@ import atexit
 import gc
 import importlib
 import os
+import signal
 import sys
 
 from fewview.cli.app import app
-from fewview_render.errors import InputError, WorkError
+from fewview_render.errors import InputError, WorkError, exit_on_signal
 
 # Importing a module adds its commands, and --help lists them in this order.
 MODULES = "demo fetch filling inspect_store train sweep report predict export score jobs doctor"
@@ -25,6 +26,7 @@ def _tune_process() -> None:
 
 def main() -> None:
     _tune_process()
+    signal.signal(signal.SIGTERM, exit_on_signal)
     for module in MODULES.split():
         importlib.import_module(f"{__name__}.{module}")
     try:

@@ -9,13 +9,12 @@ from pathlib import Path
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from fewview.cluster.session import MOST_THREADS
 from fewview_data.location import OWN_PREFIX, Location
 from fewview_render.errors import InputError, WorkError
 
 ANSWER_SECONDS = 120
 INSTALL_SECONDS = 1800
-
-MOST_THREADS = 32  # a small network gains nothing from more
 
 
 def require_visible(*locations: Location | Path | str) -> None:
@@ -113,6 +112,11 @@ def capacity(cpus: float, gpus: float = 0) -> int:
 def cluster_total(resource: str) -> float:
     """All of the "CPU" or "GPU" that the cluster has, in use or not."""
     return sum(resources.get(resource, 0) for resources in _node_resources())
+
+
+def gpus_each(asked: float | None) -> float:
+    """A worker's GPUs: by default one, where the cluster has any."""
+    return float(cluster_total("GPU") > 0) if asked is None else asked
 
 
 def _node_resources() -> list[dict[str, float]]:

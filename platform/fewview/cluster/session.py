@@ -12,9 +12,10 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from fewview.cluster.private import private_ray
-from fewview_render.errors import InputError
+from fewview_render.errors import InputError, exit_on_signal
 
 CONNECT_SECONDS = 5
+MOST_THREADS = 32  # of one process: a small network gains nothing from more
 _ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the whole working folder
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
@@ -49,7 +50,7 @@ def ray_session(address: str | None = None) -> Iterator[None]:
             stack.enter_context(_quiet())
         stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         stack.enter_context(private_ray(verbose) if address == "local" else _joined(address, verbose))
-        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+        signal.signal(signal.SIGTERM, exit_on_signal)  # Ray has put its own there
         yield
 
 

@@ -45,8 +45,7 @@ def open_workshop(run: Run, data: Where | None, overrides: Mapping[str, Any]) ->
     for key in dict(flattened(overrides)).keys() & run.recipe.values("joint").keys() - CHANGEABLE_KEYS:
         if recipe.values()[key] != run.recipe.values()[key]:
             raise InputError(f"{key} is a key of training: it cannot change a finished run")
-    if not kinds_in(run):
-        raise InputError(f"{run.location} has no finished stage yet")
+    kinds_in(run)
     store = Store.open(data) if data else _own_store(run)
     check_manifest(run.record.manifest, store.manifest, store.location)
     check_cameras(recipe, store)
@@ -93,12 +92,7 @@ def evaluate_into(folder: Location, run: Run, shop: Workshop, split: str) -> Non
     found: dict[str, dict[str, Any]] = {}
     for kind in kinds_in(run):
         held_out = shop.models.load(run, kind)
-        # Refitted weights have learnt the validation split, so nothing is chosen or scored with them there.
-        final = (
-            shop.models.load(run, kind, refit=True)
-            if shop.recipe.refit and split != "validation"
-            else held_out
-        )
+        final = shop.models.scored_on(split, run, kind, held_out)
         validation = Subject(home, held_out, "validation", *on_validation)
         studies.append(Study(kind, validation, Subject(shop, final, split, *next_best)))
         found[kind] = _findings(studies[-1])

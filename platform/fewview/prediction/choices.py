@@ -34,8 +34,6 @@ class Options:
 
 def chosen_network(run: Run, options: Options) -> Kind:
     kinds = kinds_in(run)
-    if not kinds:
-        raise InputError(f"{run.location} has no finished stage yet")
     if options.network not in (None, *kinds):
         raise InputError(f"{run.location} has no {options.network!r} network; it has {' and '.join(kinds)}")
     return options.network or kinds[-1]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import ray
 import ray.data
 
-from fewview.cluster.checks import capacity, cluster_total, require_resources, require_visible
+from fewview.cluster.checks import capacity, gpus_each, require_resources, require_visible
 from fewview.prediction.choices import Options
 from fewview.prediction.cohorts import Row
 from fewview.prediction.predictor import Predictor
@@ -45,7 +45,7 @@ def predict_on_ray(
     """The rows of `Predictor.stream` for inputs with these numbers of samples. Ray must be connected."""
     require_resources("Predicting")
     require_visible(run, *inputs, *([options.selector.rpartition(":")[0]] if options.selector else []))
-    gpus = min(cluster_total("GPU"), 1)
+    gpus = gpus_each(None)
     cpus = GPU_WORKER_CPUS if gpus and capacity(GPU_WORKER_CPUS, 1) >= capacity(1, 1) else 1
     workers = max(capacity(cpus, gpus), 1)
     size = min(max(math.ceil(sum(counts) / (workers * CHUNKS_PER_WORKER)), 1), MOST_SAMPLES)

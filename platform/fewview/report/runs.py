@@ -6,13 +6,9 @@ from matplotlib.ticker import MaxNLocator
 from fewview.recipe import STAGES, flattened
 from fewview.report.blocks import Block, Charts, Picture, Section, Strip, Table, Text, data_address
 from fewview.report.charts import chart, draw_matrix
-from fewview.results import METRICS, Evaluation, result_table
+from fewview.results import Evaluation, result_table, score_label
 from fewview.run import Run
 from fewview_render.errors import InputError
-
-
-def score_label(metric: str) -> str:
-    return f"{METRICS[metric]}, %"
 
 
 def results(evaluation: Evaluation) -> Section:

@@ -4,12 +4,20 @@ from matplotlib.ticker import MaxNLocator
 
 from fewview.report.blocks import Block, Charts, Picture, Section, Table, Text
 from fewview.report.charts import chart
-from fewview.results import METRICS, Evaluation, camera_advice, camera_table, cost_note, cost_table, last_with
+from fewview.results import (
+    Evaluation,
+    camera_advice,
+    camera_table,
+    cost_note,
+    cost_table,
+    last_with,
+    score_label,
+)
 from fewview.run import Run
 
 
 def adaptive_section(evaluation: Evaluation) -> Section:
-    title, metric = "Stopping when sure", METRICS.get(evaluation["metric"], "")
+    title, metric = "Stopping when sure", score_label(evaluation["metric"])
     if not (found := last_with(evaluation, "adaptive")):
         return Section(title, [])
     network, adaptive = found
@@ -28,7 +36,7 @@ def adaptive_section(evaluation: Evaluation) -> Section:
         ("validation", "validation_views", "validation"),
     )[: 1 + (evaluation["split"] != "validation")]:
         caption = f"{split.capitalize()} samples: each point is one confidence to stop at"
-        with chart(pictures, caption, "Mean views", f"{metric}, %") as axes:
+        with chart(pictures, caption, "Mean views", metric) as axes:
             points = [(point[views], point[score]) for point in adaptive["curve"]]
             axes.plot(*zip(*points, strict=True), ".-", label="adaptive")
             axes.axhline(every[score], color="grey", linestyle="--", label="all views")
@@ -42,7 +50,7 @@ def camera_section(run: Run, evaluation: Evaluation) -> Section:
     if not (found := last_with(evaluation, "cameras")):
         return Section(title, [])
     network, study = found
-    names, half, unit = run.record.manifest.camera_names, study["half"], f"{METRICS[evaluation['metric']]}, %"
+    names, half, unit = run.record.manifest.camera_names, study["half"], score_label(evaluation["metric"])
     pictures: list[Picture] = []
     with chart(
         pictures, "How often the selector takes each camera, on validation", "Camera", "Choices, %"

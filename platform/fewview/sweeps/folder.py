@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
+from fewview import __version__
 from fewview.recipe import Recipe
 from fewview.results import TextTable
 from fewview_data.location import Location
@@ -78,6 +79,8 @@ class Sweep:
             meaning += f" Winners are chosen on validation, by the policy {' or '.join(sorted(objectives))}."
         if self.results.summary["p_value"].notna().any():
             meaning += " p: two-sided t-test against the base, paired by seed, not corrected for many tests."
+        if len(versions := {outcome.version for outcome in self.results.outcomes.values()}) > 1:
+            meaning += f" The trials come from fewview {' and '.join(sorted(versions))}; see the changelog."
         return [meaning, *self.manifest.notes]
 
 
@@ -108,7 +111,8 @@ def join_sweeps(sweeps: Sequence[Sweep]) -> pd.DataFrame:
 
 
 def save_outcome(folder: Location, trial: Trial, outcome: Outcome) -> None:
-    (folder / "outcomes" / f"{trial.id}.json").write_bytes(outcome.model_dump_json().encode())
+    recorded = outcome.model_copy(update={"version": __version__})
+    (folder / "outcomes" / f"{trial.id}.json").write_bytes(recorded.model_dump_json().encode())
 
 
 def save_manifest(folder: Location, manifest: SweepManifest) -> None:

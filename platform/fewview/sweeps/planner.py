@@ -9,7 +9,7 @@ from fewview.recipe import CODE_KEYS, STAGES, Recipe, load_recipe
 from fewview.run import Run
 from fewview.sweeps.files import SweepFile
 from fewview.sweeps.trial import TrialJob
-from fewview.tasks import make_task, planner_of, usual_task
+from fewview.tasks import KINDS, make_task, planner_of, usual_task
 from fewview.training.plan import Plan, plan_run, resolve_recipe
 from fewview_data.location import Location, Where
 from fewview_data.store import Store
@@ -27,11 +27,12 @@ _SPARED = {"examples": 0, "studies": ()}
 def plan_sweep(file: SweepFile, store: Store, out: Location, source: Where | None) -> "Planner":
     run = Run.open(source) if source else None
     base = _base_recipe(file, store, run).updated(file.located(file.spec.set))
-    sections = {key.partition(".")[0] for key in file.spec.recipe_keys}
-    if "task" not in sections and (unread := sorted(sections & base.unread_sections)):
-        raise InputError(
-            f"the sweep {file.name} needs a run of the recipe `{unread[0]}`: name one with --from RUN"
-        )
+    for key in file.spec.recipe_keys if "task" not in file.spec.recipe_keys else ():
+        if (section := key.partition(".")[0]) in base.unread_sections:
+            raise InputError(
+                f"the sweep {file.name} varies {key}, which the task {base.task} does not read. It needs "
+                f"a run of the recipe `{section}` in --from, and a store of {KINDS[section].store}"
+            )
     return planner_of(base.task)(file, base, store, out, run)
 
 
@@ -95,7 +96,7 @@ class Planner:
 
     @property
     def notes(self) -> list[str]:
-        notes = [f"Left out: {reason}." for reason in self.left_out]
+        notes = [f"Left out: {reason}." for reason in self.left_out] + self._no_test_note
         if self.source:
             notes.append(
                 f"Every trial uses the task network of the run {self.source.location.name}, so seeds vary "
@@ -105,6 +106,11 @@ class Planner:
             if swept := [key for key in self.spec.recipe_keys if key in early]:
                 notes.append(f"The task stage is not trained again for the values of {', '.join(swept)}.")
         return notes
+
+    @property
+    def _no_test_note(self) -> list[str]:
+        note = "The store has no test split: the scores under test are those on validation."
+        return [] if len(self.store.split("test")) else [note]
 
     def _job(self, recipe: Recipe, out: Location) -> TrialJob:
         from fewview.training.pipeline import check_plan

@@ -1,9 +1,10 @@
 """Sharing the cluster out among a sweep's trials."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 
-from fewview.cluster.checks import capacity, cluster_total, fair_cpus, require_resources
+from fewview.cluster.checks import capacity, fair_cpus, gpus_each, require_resources
 from fewview.sweeps.trial import Share, TrialJob, explain
 from fewview_render.errors import InputError, WorkError
 from fewview_tune.driver import run_trials
@@ -11,11 +12,13 @@ from fewview_tune.schedule import Ledger, Schedule
 from fewview_tune.spec import SweepSpec
 from fewview_tune.trials import Trial
 
+SHOWN_TRIALS = 3
+
 
 def share_out(spec: SweepSpec, shared_stages: int) -> Share:
     """Goes by all trials, not those left: a stage gives the same bits only on as many threads."""
     wanted = spec.resources
-    gpus = float(cluster_total("GPU") > 0) if wanted.gpus is None else wanted.gpus
+    gpus = gpus_each(wanted.gpus)
     require_resources("resources of a trial", count=wanted.workers, cpus=wanted.cpus or 1, gpus=gpus)
 
     def cpus_for(trials: int) -> int:
@@ -35,7 +38,16 @@ def run_shared_out(
             return {"memory": 1 << 20}
         return {"CPU": cpus, "GPU": share.gpus}
 
+    said = ""
+
     def watch() -> None:
+        nonlocal said  # a trial can take hours, and the bar moves only when one ends
+        standing = "; ".join(
+            job(trial).standing() for trial in list(schedule.running.values())[:SHOWN_TRIALS]
+        )
+        if standing and standing != said:
+            said = standing
+            print(f"{len(schedule.running)} running: {standing}", file=sys.stderr, flush=True)
         try:
             require_resources("a trial", count=share.workers, cpus=share.shared_cpus, gpus=share.gpus)
         except InputError:

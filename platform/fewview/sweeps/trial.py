@@ -6,7 +6,7 @@ from typing import Any
 
 from fewview.recipe import Recipe
 from fewview.training.plan import Plan
-from fewview_render.errors import InputError, WorkError
+from fewview_render.errors import WorkError, failure_reason
 from fewview_tune.trials import Outcome, Reporter
 
 
@@ -40,6 +40,17 @@ class TrialJob:
                 return Outcome(status="done", results=results, objective=row)
         raise WorkError(f"the objective ({' '.join(self.objective)}) has no score on validation")
 
+    def standing(self) -> str:
+        """How far it has come, by the files that it has written."""
+        for plan in filter(None, (self.shared, self.plan)):
+            for stage in plan.recipe.stages:
+                if not plan.run.weights(stage).exists():
+                    done, epochs = len(plan.run.history(stage)), plan.recipe.epochs_of(stage)
+                    return f"{stage} stage, {done} of {epochs} epochs"
+            if not plan.run.is_evaluated():
+                break
+        return "scoring"
+
 
 def _train(plan: Plan, share: Share, cpus: int, reporter: Reporter) -> None:
     import torch
@@ -68,11 +79,9 @@ def explain(error: BaseException) -> str:
     """The sentence in a failed trial's row."""
     from ray.exceptions import RayError
 
-    if isinstance(error, InputError | WorkError):
-        return str(error)
     if isinstance(error, RayError):
         return (
             f"The trial's process kept dying ({type(error).__name__}). If its node ran out of memory, lower "
             "`batch`, or raise `resources.cpus` so that fewer trials run at once"
         )
-    return f"{type(error).__name__}: {error}"
+    return failure_reason(error)

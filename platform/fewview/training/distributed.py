@@ -1,13 +1,14 @@
 """A run on Ray Train, fed by Ray Data. All stages share one `fit`, since starting one is slow."""
 
 import math
+import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
-from fewview.cluster.checks import cluster_total, fair_cpus, require_resources, require_visible
+from fewview.cluster.checks import fair_cpus, gpus_each, require_resources, require_visible
 from fewview.cluster.session import ray_session
 from fewview.recipe import STAGES
 from fewview.run import Run
@@ -41,8 +42,9 @@ def train_on_ray(
     if plan.run.is_finished():
         return plan.run
     check_plan(plan, workers)
+    print(f"Starting Ray Train with {workers} worker{'s' * (workers > 1)}", file=sys.stderr, flush=True)
     with ray_session(address):
-        gpus = float(cluster_total("GPU") > 0) if gpus is None else gpus
+        gpus = gpus_each(gpus)
         require_resources("--workers", count=workers, gpus=gpus)
         cpus = cpus or (GPU_WORKER_CPUS if gpus else fair_cpus(workers))
         weights = [plan.recipe.weights] if plan.recipe.weights and "task" in plan.recipe.stages else []

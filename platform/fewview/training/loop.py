@@ -98,9 +98,9 @@ def _run_epoch(
     )
     merged = {key: np.concatenate([worker[key] for worker in workers]) for key in logged}
     if not np.isfinite(merged["loss"]).all():
-        key = "selector_lr" if stage.name == "selector" else "lr"
         raise WorkError(
-            f"The loss of the {stage.name} stage is no longer a number. Lower `{key}`, in a new --out"
+            f"The loss of the {stage.name} stage is no longer a number. "
+            f"Lower `{stage.rate_key}`, in a new --out"
         )
     summary = {
         key: float(values.sum() if key == "images" else values.mean()) for key, values in merged.items()

@@ -28,6 +28,7 @@ class Stage(nn.Module, ABC):
     """Its submodules are what it trains, and what is saved as its output."""
 
     name: str
+    rate_key = "lr"
 
     def __init__(
         self, shop: Workshop, rows: np.ndarray, epochs: int | None = None, batches: Batches | None = None
@@ -112,6 +113,7 @@ class SelectorStage(SelectingStage):
     """The selector alone, on the fixed network's cached features."""
 
     name = "selector"
+    rate_key = "selector_lr"
 
     def __init__(
         self,

@@ -47,10 +47,8 @@ class Analysis:
         self.validation = SchemeScorer(
             Views(home, model, home.samples.split("validation"), "validation"), training
         )
-        # Refitted weights have learnt the validation split, so nothing is chosen or scored with them there.
-        if shop.recipe.refit and split != "validation":
-            model = shop.models.load(run, "fixed", refit=True)
-            training = Views(home, model, some, "train")
+        if (final := shop.models.scored_on(split, run, "fixed", model)) is not model:
+            model, training = final, Views(home, final, some, "train")
         self.scored = SchemeScorer(Views(shop, model, shop.samples.split(split), split), training)
         self.schemes = SCHEMES if model.selector else SCHEMES[:-1]
         # The points of a sweep have most of their rows in common.

@@ -40,6 +40,7 @@ class Perception:
 
 class SuperresStage(Stage):
     name = "superres"
+    rate_key = "transmit.superres.lr"
 
     def __init__(self, shop: Workshop, rows: np.ndarray) -> None:
         crops = Crops("task", shop.recipe, shop.samples, rows, shop.team.rank, shop.team.size)

@@ -56,9 +56,10 @@ class TransmissionPlanner(Planner):
         if not self.runs_here:
             return super().notes
         return [
+            *self._no_test_note,
             "Nothing was trained. The winner is the setting of least modelled energy among those that lose "
             f"at most transmit.tolerance={self.base.transmit.tolerance:g} points against `full` on "
-            "validation, one standard error included."
+            "validation, one standard error included.",
         ]
 
     def _job(self, recipe: Recipe, out: Location) -> TrialJob:

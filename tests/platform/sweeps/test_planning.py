@@ -1,12 +1,19 @@
 """What a sweep is made of, and what is refused before any trial. The trials here run without Tune."""
 
+import json
+
 import pytest
 
+from fewview import __version__
 from fewview.recipe import load_recipe
 from fewview.run import Run
 from fewview.sweeps.files import SHIPPED, load_sweep
 from fewview.sweeps.folder import read_sweep
+from fewview.sweeps.planner import plan_sweep
 from fewview.sweeps.running import run_sweep
+from fewview.training.pipeline import train_here
+from fewview_data.location import Location
+from fewview_data.store import Store
 from fewview_render.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("trials_run_here")
@@ -94,6 +101,7 @@ def test_a_folder_of_another_sweep_is_left_alone(shape_store, trained, tiny, tmp
         ("set: {stages: []}", "--from RUN"),
         ("resources: {workers: 3}", "shared evenly"),
         ("seeds: many", "seeds is a count"),
+        ("grid: {detect.threshold: [0.2, 0.4]}", "which the task classify does not read"),
         ("- a list", "holds sections"),
         ("grid: [views]", "key: value"),
     ],
@@ -134,3 +142,24 @@ def test_a_winner_has_the_keys_that_its_supplied_stages_were_trained_with(
     winner = load_recipe(str(tmp_path / "winners" / "views-2.yaml"))
     assert winner.values("task") == Run.open(trained).recipe.values("task")
     assert winner.selector_epochs == 1
+
+
+def test_a_trial_says_how_far_it_has_come(shape_store, tiny, tmp_path):
+    planner = plan_sweep(
+        load_sweep("views", tiny | {"views": 2}), Store.open(shape_store), Location.of(tmp_path), None
+    )
+    job = planner.jobs[planner.trial({}, 0).id]
+    said = [job.standing()]
+    for plan in (job.shared, job.plan):
+        train_here(plan, lambda *_: said.append(job.standing()))
+    stages = [f"task stage, {done} of 3 epochs" for done in range(4)]
+    stages += [f"selector stage, {done} of 3 epochs" for done in (1, 2, 3)]
+    assert [*said, job.standing()] == [*stages, "scoring"]
+
+
+def test_the_tables_say_when_two_versions_ran_the_trials(shape_store, trained, tmp_path):
+    assert "come from" not in run_sweep("views", shape_store, tmp_path, trained, {"views": [2]}).notes[0]
+    (file,) = (tmp_path / "outcomes").iterdir()
+    file.write_text(json.dumps({k: v for k, v in json.loads(file.read_text()).items() if k != "version"}))
+    sweep = run_sweep("views", shape_store, tmp_path, trained, {"views": [2, 3]})
+    assert f"come from fewview 0.1.0 and {__version__}" in sweep.notes[0]

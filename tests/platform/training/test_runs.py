@@ -210,3 +210,14 @@ def test_the_joint_stage_slows_the_selector_as_its_batch_shrinks(
     plan = replace(plan_run(quick_recipe(), shape_store, shape_run.location), recipe=quick_recipe(**keys))
     stage = build_stage("joint", plan, Workshop(plan.recipe, plan.store.manifest, plan.store))
     assert stage.parameter_groups()[0]["lr"] == pytest.approx(rate)
+
+
+def test_own_code_that_fails_in_a_small_run_is_named_and_stays_off_the_output(
+    tiny_recipe, shape_store, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr("fewview.cluster.session._is_connected", lambda: False)
+    (tmp_path / "mine.py").write_text("def pay(step):\n    print('noise')\n    return 1 / 0\n")
+    recipe = tiny_recipe(epochs=1, cameras=[0, 3], reward=f"{tmp_path}/mine.py:pay")
+    with pytest.raises(WorkError, match=r"ZeroDivisionError.*mine\.py, line 3"):
+        launch.train(plan_run(recipe, shape_store, tmp_path / "run"))
+    assert capsys.readouterr().out == ""

@@ -40,9 +40,9 @@ def hall_rig() -> Rig:
     return Rig(Ground((0.0, 12.0), (0.0, 6.0), 0.05), cameras)
 
 
-def write_crowd(folder: Path, frames: int = 120, seed: int = 0, rig: Rig | None = None) -> None:
+def write_crowd(folder: Path, frames: int = 120, seed: int = 0) -> None:
     """In each frame, up to eight people gather around some spot."""
-    rig, rng = rig or hall_rig(), np.random.default_rng(seed)
+    rig, rng = hall_rig(), np.random.default_rng(seed)
     write_frames(folder, rig, {frame: _gathering(rig.ground, rng) for frame in range(frames)}, seed)
 
 
