@@ -15,7 +15,7 @@ from fewview_data.chunks import ChunkMaker, Made, dealt, stopped
 from fewview_data.samples import Item
 from fewview_render.errors import WorkError
 
-CHUNKS_PER_CPU = 16  # enough that no CPU idles long at the end, and that a kill loses little
+CHUNKS_PER_CPU = 4  # more would even out the end, but a CPU idles for some 0.1 s between two
 WATCH_SECONDS = 5
 
 
