@@ -9,7 +9,7 @@ from pathlib import Path
 
 import filelock
 
-from fewview_data.location import OWN_PREFIX, Location
+from fewview_data.location import OWN_PREFIX, Location, unwritable
 from fewview_render.errors import InputError, WorkError
 
 RENEW_SECONDS = 2.0
@@ -30,10 +30,6 @@ def _busy(location: Location | Path) -> InputError:
     return InputError(f"{location} is being written by another command; wait for that one to end")
 
 
-def _unwritable(location: Location | Path, error: OSError) -> InputError:
-    return InputError(f"{location} cannot be written: {error.strerror or error}")
-
-
 @contextlib.contextmanager
 def _lock(folder: Path) -> Iterator[Callable[[], None]]:
     lock = filelock.FileLock(folder / f"{OWN_PREFIX}lock", timeout=0)
@@ -43,7 +39,7 @@ def _lock(folder: Path) -> Iterator[Callable[[], None]]:
     except filelock.Timeout:
         raise _busy(folder) from None
     except OSError as error:
-        raise _unwritable(folder, error) from None
+        raise unwritable(folder, error) from None
     try:
         yield lambda: None  # the system keeps the lock until this process ends
     finally:
@@ -70,7 +66,7 @@ def _lease(location: Location) -> Iterator[Callable[[], None]]:
     try:
         claim.write_bytes(b"held")
     except OSError as error:
-        raise _unwritable(location, error) from None
+        raise unwritable(location, error) from None
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
     try:

@@ -85,7 +85,10 @@ class Location:
         if not self.is_vacant():
             raise InputError(f"{self} already holds other files; name a new or empty folder")
         self.drop_idle_claims()
-        mark.write_bytes(b"")
+        try:
+            mark.write_bytes(b"")
+        except OSError as error:
+            raise unwritable(self, error) from None
 
     def drop_idle_claims(self) -> None:
         """Work that was stopped before it wrote anything loses the folder to whatever takes it next."""
@@ -142,6 +145,10 @@ class Location:
                 shutil.rmtree(self.local)
             else:
                 self.filesystem.delete_dir(self.path)
+
+
+def unwritable(location: Location | Path, error: OSError) -> InputError:
+    return InputError(f"{location} cannot be written: {error.strerror or error}")
 
 
 @functools.cache

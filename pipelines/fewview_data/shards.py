@@ -102,6 +102,11 @@ def _footer(file: Location) -> pq.FileMetaData:
 
 
 def _unreadable(file: Location, error: Exception) -> InputError:
+    if isinstance(error, FileNotFoundError):
+        return InputError(
+            f"{file} is gone. If the store was filled again meanwhile, run this command anew; otherwise fill "
+            "it again, which redoes only this shard's samples."
+        )
     return InputError(
         f"{file} cannot be read ({error}). If it is damaged, delete it and fill the store again: "
         "only its samples are redone."

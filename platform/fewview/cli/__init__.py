@@ -7,7 +7,6 @@ import os
 import signal
 import sys
 
-from fewview.cli.app import app
 from fewview_render.errors import InputError, WorkError, exit_on_signal
 
 # Importing a module adds its commands, and --help lists them in this order.
@@ -19,6 +18,8 @@ def _tune_process() -> None:
     # Collecting garbage among the objects that torch imports costs a second, most of it at exit.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
+    # After Ctrl-C, a thread that is still inside Ray would start a new Ray, and not a private one.
+    os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")
     # On a few cores, torch's spinning threads gain nothing, and lose much once another program wants one.
     if (os.cpu_count() or 1) <= FEW_CORES:
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -27,10 +28,12 @@ def _tune_process() -> None:
 def main() -> None:
     _tune_process()
     signal.signal(signal.SIGTERM, exit_on_signal)
-    for module in MODULES.split():
-        importlib.import_module(f"{__name__}.{module}")
     try:
-        app()
+        for module in MODULES.split():
+            importlib.import_module(f"{__name__}.{module}")
+        importlib.import_module(f"{__name__}.app").app()
+    except KeyboardInterrupt:  # before typer is there to catch it
+        sys.exit(128 + signal.SIGINT)
     except (InputError, WorkError, OSError) as error:
         print(f"fewview: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

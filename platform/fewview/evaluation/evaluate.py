@@ -34,7 +34,7 @@ def evaluate(
     made_of = f"{shop.recipe.stage_key('evaluation')}{shop.store.fingerprint}"
     name = f"{split}-{hashlib.sha256(made_of.encode()).hexdigest()[:8]}"
     folder = Location.of(out) if out else trained.location / "evaluations" / name
-    if out:
+    if out or folder.is_vacant():
         folder.claim("evaluation", f"{name}-{trained.identity}")
     evaluate_into(folder, trained, shop, split)
     return dict(read_json(folder / RESULTS)) | {"folder": str(folder)}

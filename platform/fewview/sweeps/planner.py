@@ -31,7 +31,7 @@ def plan_sweep(file: SweepFile, store: Store, out: Location, source: Where | Non
         if (section := key.partition(".")[0]) in base.unread_sections:
             raise InputError(
                 f"the sweep {file.name} varies {key}, which the task {base.task} does not read. It needs "
-                f"a run of the recipe `{section}` in --from, and a store of {KINDS[section].store}"
+                f"a run of the recipe `{section}` in --from RUN, and a store of {KINDS[section].store}"
             )
     return planner_of(base.task)(file, base, store, out, run)
 

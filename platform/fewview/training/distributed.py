@@ -2,11 +2,11 @@
 
 import math
 import sys
-import threading
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
 
 from fewview.cluster.checks import fair_cpus, gpus_each, require_resources, require_visible
 from fewview.cluster.session import ray_session
@@ -133,21 +133,17 @@ def _fit(plan: Plan, workers: int, cpus: float, gpus: float, look: Callable[[], 
             name=uuid.uuid4().hex, storage_path=scratch.path, storage_filesystem=scratch.filesystem
         ),
     )
-    outcome: Future[Any] = Future()
-
-    def fit() -> None:
+    ended: Future[None] = Future()
+    # Ray Train's handler would turn Ctrl-C into exit status 0.
+    with ThreadPoolExecutor(1) as pool, patch.object(TorchTrainer, "_register_sigint_handler"):
+        shown = pool.submit(follow, scratch, ended, look)
         try:
-            outcome.set_result(trainer.fit())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    # Off the main thread, where Ray Train would turn Ctrl-C into exit status 0.
-    threading.Thread(target=fit, daemon=True).start()
-    try:
-        follow(scratch, outcome, look)
-        outcome.result()
-    finally:
-        scratch.delete()
+            trainer.fit()
+        finally:
+            ended.set_result(None)
+            wait([shown])
+            scratch.delete()
+            shown.result()  # if it stopped the work, it has the reason
 
 
 def _work(config: dict[str, Any]) -> None:

@@ -47,9 +47,8 @@ def follow(folder: Location, work: Future[Any], look: Callable[[], None]) -> Non
     """Show each phase in turn. `look` is called now and then; if it raises, the work stops."""
     try:
         _show(folder, work, look)
-    except Exception:
+    except BaseException:  # Tune stops a trial with SystemExit
         (folder / STOP).write_bytes(b"")
-        wait([work])
         raise
 
 
