@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from fewview_data.names import printable
+
 METRICS = {"accuracy": "Accuracy", "moda": "MODA"}
 Evaluation = dict[str, Any]
 TextTable = tuple[list[str], list[list[str]]]
@@ -35,7 +37,7 @@ def last_with(evaluation: Evaluation, study: str) -> tuple[str, dict[str, Any]] 
     return found[-1] if found else None
 
 
-def camera_advice(evaluation: Evaluation) -> list[str]:
+def camera_advice(evaluation: Evaluation, names: list[str]) -> list[str]:
     """Which cameras to keep, in plain words."""
     if not (found := last_with(evaluation, "cameras")):
         return []
@@ -46,9 +48,9 @@ def camera_advice(evaluation: Evaluation) -> list[str]:
     keep = f"Keep all {count} cameras: no fewer lose {allowed}."
     if len(advised) < count:
         keep = (
-            f"Keep {len(advised)} of the {count} cameras: {_listed(advised)}. They are the fewest that lose "
-            f"{allowed}. With them the selector scores {row['score']:.1f}% on the {evaluation['split']} "
-            f"samples, against {half['all']:.1f}% when it may choose among all {count}."
+            f"Keep {len(advised)} of the {count} cameras: {listed_cameras(advised, names)}. They are the "
+            f"fewest that lose {allowed}. With them the selector scores {row['score']:.1f}% on the "
+            f"{evaluation['split']} samples, against {half['all']:.1f}% when it may choose among all {count}."
         )
     return [
         keep,
@@ -57,14 +59,14 @@ def camera_advice(evaluation: Evaluation) -> list[str]:
     ]
 
 
-def camera_table(evaluation: Evaluation) -> TextTable:
+def camera_table(evaluation: Evaluation, names: list[str]) -> TextTable:
     found = last_with(evaluation, "cameras")
     metric = score_label(evaluation["metric"])
     header = ["Keep", "Cameras", "Views", metric, "Points lost (95% interval)", "Using all kept, %"]
     rows = [
         [
             str(len(row["cameras"])),
-            _listed(row["cameras"]),
+            listed_cameras(row["cameras"], names),
             f"{row['views']:.3g}",
             f"{row['score']:.1f}",
             _interval(row, "loss", sign=""),
@@ -113,8 +115,9 @@ def _interval(row: dict[str, Any], name: str, sign: str = "+") -> str:
     return f"{middle} ({low} to {high})"
 
 
-def _listed(cameras: list[int]) -> str:
-    return ", ".join(map(str, cameras))
+def listed_cameras(cameras: list[int], names: list[str]) -> str:
+    """By number, and by name where they have one: a rig's camera 1 is often called C2."""
+    return ", ".join(str(n) if names[n] == str(n) else f"{n} ({printable(names[n])})" for n in cameras)
 
 
 def _flops(count: float) -> str:

@@ -38,8 +38,8 @@ class Summary:
                 f"{key}={as_text(value)}" for key, value in winner.setting.items() if key != VIEWS
             )
             said.append(f"{winner.score:.1f}% with {winner.views} views" + f" ({setting})" * bool(setting))
-        lead = "The best settings on validation score" if set(results.keys) - {VIEWS} else "The score is"
-        answer = f"{lead} {'; '.join(said)}." if said else "No setting has finished yet."
+        lead = "For the winners on validation, the" if set(results.keys) - {VIEWS} else "The"
+        answer = f"{lead} test score is {'; '.join(said)}." if said else "No setting has finished yet."
         for state, word in (("pending", "still to run"), ("failed", "failed")):
             if count := int((states == state).sum()):
                 answer += f" {count} of {len(states)} trials {word}."

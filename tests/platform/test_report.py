@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from fewview.results import camera_advice
+
 MARKUP = "<script>document.title='broken'</script> $x^2$"
 
 
@@ -48,3 +50,16 @@ def test_only_an_earlier_report_is_replaced(cli, page, shape_run, tmp_path):
     assert cli("report", shape_run.location, "--out", tmp_path / "index.html").exit_code == 2
     assert (tmp_path / "index.html").read_text() == "my home page"
     assert "neither a run nor a sweep" in cli("report", tmp_path, "--out", page).stderr
+
+
+def test_the_advice_calls_cameras_by_their_names():
+    study = {
+        "advised": [1, 2],
+        "ranking": [2, 1, 0],
+        "allowed_loss": 1,
+        "kept": [{"cameras": [1, 2], "score": 90}],
+    }
+    study["half"] = {"all": 91, "cameras": 2, "ranked": 90, "random": 80}
+    evaluation = {"split": "test", "networks": {"fixed": {"cameras": study}}}
+    assert "cameras: 1 (C2), 2 (C3)." in camera_advice(evaluation, ["C1", "C2", "C3"])[0]
+    assert "cameras: 1, 2." in camera_advice(evaluation, ["0", "1", "2"])[0]

@@ -1,10 +1,13 @@
 """`fewview train` and `fewview evaluate`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from fewview.cli.app import Address, Data, From, Json, Overrides, app, print_json, print_table
+
+if TYPE_CHECKING:
+    from fewview.run import Run
 
 
 @app.command()
@@ -31,7 +34,7 @@ def train(
 
     plan = plan_run(resolve_recipe(recipe, parse_overrides(overrides), source), data, out, source)
     run = launch.train(plan, workers, gpus, address)
-    print_evaluation(plan.recipe.task, run.evaluation() | {"folder": str(run.location)}, as_json)
+    print_evaluation(run, run.evaluation() | {"folder": str(run.location)}, as_json)
 
 
 @app.command()
@@ -54,20 +57,21 @@ def evaluate(
     from fewview_data.progress import progress
 
     evaluation = evaluate_run(run, data, split, parse_overrides(overrides), out, progress)
-    print_evaluation(Run.open(run).recipe.task, evaluation, as_json)
+    print_evaluation(Run.open(run), evaluation, as_json)
 
 
-def print_evaluation(task: str, evaluation: dict[str, Any], as_json: bool) -> None:
+def print_evaluation(run: "Run", evaluation: dict[str, Any], as_json: bool) -> None:
     from fewview.results import camera_advice, cost_note, cost_table
     from fewview.tasks import summary_of
 
     if as_json:
         return print_json({key: value for key, value in evaluation.items() if key != "networks"})
-    summary = summary_of(task)
+    summary = summary_of(run.recipe.task)
     print_table(*summary.run_table(evaluation))
     if "cost" in evaluation:
         print()
         print_table(*cost_table(evaluation))
         print(cost_note(evaluation))
-    print("", summary.run_answer(evaluation), *camera_advice(evaluation), sep="\n")
+    advice = camera_advice(evaluation, run.record.manifest.camera_names)
+    print("", summary.run_answer(evaluation), *advice, sep="\n")
     print(f"{evaluation['samples']:,} {evaluation['split']} samples; files in {evaluation['folder']}")

@@ -5,6 +5,7 @@ import importlib.metadata
 import importlib.resources
 import logging
 import os
+import re
 import secrets
 import shlex
 import sys
@@ -30,6 +31,7 @@ from fewview.cluster.shipping import Parcel
 from fewview_render.errors import InputError, WorkError
 
 PACKAGES = ("fewview", "fewview_data", "fewview_render", "fewview_tune")
+_RAYS_OWN = re.compile(r"Running entrypoint for job|.*\tINFO job_manager\.py")
 
 
 @contextmanager
@@ -159,7 +161,7 @@ def _print_lines(lines: list[str]) -> None:
     for line in lines:
         if line.startswith(STDOUT_MARK):
             print(line.removeprefix(STDOUT_MARK), flush=True)
-        elif not line.startswith("Running entrypoint for job"):
+        elif not _RAYS_OWN.match(line):
             print(line, file=sys.stderr, flush=True)
 
 

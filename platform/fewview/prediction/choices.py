@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from fewview.models import Kind, kinds_in
 from fewview.prediction.engine import Strategy
+from fewview.results import listed_cameras
 from fewview.run import Run
 from fewview.tasks.base import Task
 from fewview_render.errors import InputError
@@ -88,7 +89,7 @@ def _order(task: Task, best_first: list[int], options: Options) -> list[int]:
         if found is None and text in names:
             found = names.index(text)
         if found is None or found not in allowed:
-            known = ", ".join(str(n) if names[n] == str(n) else f"{n} ({names[n]})" for n in allowed)
+            known = listed_cameras(allowed, names)
             raise InputError(f"There is no camera {camera!r} in use; there are {known}")
         return found
 

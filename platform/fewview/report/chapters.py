@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fewview.report import runs, studies, sweeps
 from fewview.report.blocks import Chapter, Section
-from fewview.results import Evaluation
+from fewview.results import Evaluation, camera_advice
 from fewview.run import Run
 from fewview.summary import Summary
 from fewview.sweeps.folder import Sweep
@@ -18,7 +18,9 @@ class Chapters:
         evaluation = run.evaluation()
         closing = [runs.examples(run, evaluation), runs.curves(run, evaluation["metric"]), runs.recipe(run)]
         sections = [*self.run_sections(run, evaluation), *closing]
-        return Chapter(f"Run {run.location.name}", self.summary.run_answer(evaluation), sections)
+        advice = camera_advice(evaluation, run.record.manifest.camera_names)
+        answer = " ".join([self.summary.run_answer(evaluation), *advice[:1]])
+        return Chapter(f"Run {run.location.name}", answer, sections)
 
     def run_sections(self, run: Run, evaluation: Evaluation) -> list[Section]:
         return [

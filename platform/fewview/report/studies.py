@@ -73,10 +73,8 @@ def camera_section(run: Run, evaluation: Evaluation) -> Section:
         "them on validation. Scores are means over the kept cameras as the initial view, so shutting off "
         "poor ones can raise the score."
     )
-    if names != [str(number) for number in range(len(names))]:
-        reading += f" The cameras are {', '.join(f'{number}: {name}' for number, name in enumerate(names))}."
-    advice = [Text(line) for line in camera_advice(evaluation)]
-    blocks: list[Block] = [*advice, Table(*camera_table(evaluation)), Charts(pictures), Text(reading)]
+    advice = [Text(line) for line in camera_advice(evaluation, names)]
+    blocks: list[Block] = [*advice, Table(*camera_table(evaluation, names)), Charts(pictures), Text(reading)]
     return Section(title, blocks)
 
 

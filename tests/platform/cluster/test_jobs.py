@@ -15,6 +15,7 @@ def test_a_job_gets_its_arguments_as_text_and_returns_output_and_status(nodes, t
 
     assert result.exit_code == 0, result.stderr
     assert (result.json()["tp"], result.json()["fn"]) == (1, 1)
+    assert "INFO" not in result.stderr
     assert not list(tmp_path.glob("pwned")) + list(nodes.folder.rglob("pwned"))
 
     wrong = nodes.run(*submit, "fewview", "score", "absent.txt", "found.txt", cwd=tmp_path)
