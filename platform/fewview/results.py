@@ -59,20 +59,20 @@ def camera_advice(evaluation: Evaluation, names: list[str]) -> list[str]:
     ]
 
 
-def camera_table(evaluation: Evaluation, names: list[str]) -> TextTable:
-    found = last_with(evaluation, "cameras")
-    metric = score_label(evaluation["metric"])
-    header = ["Keep", "Cameras", "Views", metric, "Points lost (95% interval)", "Using all kept, %"]
+def camera_table(study: dict[str, Any], metric: str, names: list[str]) -> TextTable:
+    """Each row keeps the cameras of the rows above it, and adds to them."""
+    sizes = [len(row["cameras"]) for row in study["kept"]]
+    header = ["Keep", "Adds cameras", "Views", metric, "Points lost (95% interval)", "Using all kept, %"]
     rows = [
         [
             str(len(row["cameras"])),
-            listed_cameras(row["cameras"], names),
+            listed_cameras(study["ranking"][before : len(row["cameras"])], names),
             f"{row['views']:.3g}",
             f"{row['score']:.1f}",
             _interval(row, "loss", sign=""),
             f"{row['all_score']:.1f}",
         ]
-        for row in (found[1]["kept"] if found else [])
+        for before, row in zip([0, *sizes], study["kept"], strict=False)
     ]
     return header, rows
 

@@ -14,8 +14,9 @@ class Summary:
 
     def run_answer(self, evaluation: Evaluation) -> str:
         rows = {(row["network"], row["policy"]): row for row in evaluation["results"]}
-        best = max((row for row in rows.values() if row["policy"] == "all"), key=lambda row: row["score"])
         network = "joint" if ("joint", "selector") in rows else "fixed"
+        every = [row for row in rows.values() if row["policy"] == "all"]
+        best = max(every, key=lambda row: (round(row["score"], 1), row["network"] == network))
         said = f"{METRICS[evaluation['metric']]} is {best['score']:.1f}% with all {best['views']:.3g} views"
         said += f" (on the {best['network']} network)" * (best["network"] != network)
         random, chosen = rows[network, "random"], rows.get((network, "selector"))
@@ -32,12 +33,14 @@ class Summary:
 
         results = sweep.results
         states = results.trials["status"]
+        policies = {each.objective["policy"] for each in results.outcomes.values() if each.objective}
         said = []
         for winner in results.winners:
             setting = ", ".join(
                 f"{key}={as_text(value)}" for key, value in winner.setting.items() if key != VIEWS
             )
-            said.append(f"{winner.score:.1f}% with {winner.views} views" + f" ({setting})" * bool(setting))
+            views = "all" if policies == {"all"} else winner.views
+            said.append(f"{winner.score:.1f}% with {views} views" + f" ({setting})" * bool(setting))
         lead = "For the winners on validation, the" if set(results.keys) - {VIEWS} else "The"
         answer = f"{lead} test score is {'; '.join(said)}." if said else "No setting has finished yet."
         for state, word in (("pending", "still to run"), ("failed", "failed")):

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from fewview.results import camera_advice
+from fewview.summary import Summary
 
 MARKUP = "<script>document.title='broken'</script> $x^2$"
 
@@ -63,3 +64,19 @@ def test_the_advice_calls_cameras_by_their_names():
     evaluation = {"split": "test", "networks": {"fixed": {"cameras": study}}}
     assert "cameras: 1 (C2), 2 (C3)." in camera_advice(evaluation, ["C1", "C2", "C3"])[0]
     assert "cameras: 1, 2." in camera_advice(evaluation, ["0", "1", "2"])[0]
+
+
+@pytest.mark.parametrize(
+    ("fixed", "said"), [(91, "91.0% with all 12 views (on the fixed network),"), (90, "views, 80")]
+)
+def test_the_answer_says_whose_score_all_views_have(fixed, said):
+    scores = {
+        ("fixed", "all"): fixed,
+        ("joint", "all"): 90,
+        ("joint", "selector"): 80,
+        ("joint", "random"): 70,
+    }
+    rows = [{"network": n, "policy": p, "score": score, "views": 12} for (n, p), score in scores.items()]
+    assert said in Summary().run_answer(
+        {"metric": "accuracy", "samples": 9, "split": "test", "results": rows}
+    )

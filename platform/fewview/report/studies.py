@@ -59,6 +59,7 @@ def camera_section(run: Run, evaluation: Evaluation) -> Section:
         colours = ["C0" if camera in study["advised"] else "lightgrey" for camera in cameras]
         axes.bar(cameras, [study["use"][camera] for camera in cameras], color=colours)
         axes.xaxis.set_major_locator(MaxNLocator(20, integer=True))
+        axes.margins(x=0.01)
     with chart(
         pictures, "The selector's score with the other cameras shut off", "Cameras kept", unit
     ) as axes:
@@ -74,7 +75,7 @@ def camera_section(run: Run, evaluation: Evaluation) -> Section:
         "poor ones can raise the score."
     )
     advice = [Text(line) for line in camera_advice(evaluation, names)]
-    blocks: list[Block] = [*advice, Table(*camera_table(evaluation, names)), Charts(pictures), Text(reading)]
+    blocks: list[Block] = [*advice, Table(*camera_table(study, unit, names)), Charts(pictures), Text(reading)]
     return Section(title, blocks)
 
 

@@ -7,6 +7,7 @@ import pytest
 from fewview import __version__
 from fewview.recipe import load_recipe
 from fewview.run import Run
+from fewview.summary import Summary
 from fewview.sweeps.files import SHIPPED, load_sweep
 from fewview.sweeps.folder import read_sweep
 from fewview.sweeps.planner import plan_sweep
@@ -142,6 +143,11 @@ def test_a_winner_has_the_keys_that_its_supplied_stages_were_trained_with(
     winner = load_recipe(str(tmp_path / "winners" / "views-2.yaml"))
     assert winner.values("task") == Run.open(trained).recipe.values("task")
     assert winner.selector_epochs == 1
+
+
+def test_a_sweep_that_is_ranked_on_all_views_says_so(shape_store, trained, tmp_path):
+    sweep = run_sweep("views", shape_store, tmp_path, trained, {"views": 2, "objective.policy": "all"})
+    assert "% with all views" in Summary().sweep_answer(sweep)
 
 
 def test_a_trial_says_how_far_it_has_come(shape_store, tiny, tmp_path):
