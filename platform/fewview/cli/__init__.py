@@ -11,7 +11,6 @@ from fewview_render.errors import InputError, WorkError, exit_on_signal
 
 # Importing a module adds its commands, and --help lists them in this order.
 MODULES = "demo fetch filling inspect_store train sweep report predict export score jobs doctor"
-FEW_CORES = 8
 
 
 def _tune_process() -> None:
@@ -20,9 +19,6 @@ def _tune_process() -> None:
     atexit.register(gc.freeze)
     # After Ctrl-C, a thread that is still inside Ray would start a new Ray, and not a private one.
     os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")
-    # On a few cores, torch's spinning threads gain nothing, and lose much once another program wants one.
-    if (os.cpu_count() or 1) <= FEW_CORES:
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def main() -> None:
