@@ -45,11 +45,11 @@ def camera_advice(evaluation: Evaluation, names: list[str]) -> list[str]:
     advised, half, count = study["advised"], study["half"], len(study["ranking"])
     row = next(row for row in study["kept"] if row["cameras"] == advised)
     allowed = f"at most {study['allowed_loss']:g} point{'s' * (study['allowed_loss'] != 1)} on validation"
-    keep = f"Keep all {count} cameras: no fewer lose {allowed}."
+    keep = f"Keep all {count} cameras: the selector needs them to lose {allowed}."
     if len(advised) < count:
         keep = (
             f"Keep {len(advised)} of the {count} cameras: {listed_cameras(advised, names)}. They are the "
-            f"fewest that lose {allowed}. With them the selector scores {row['score']:.1f}% on the "
+            f"fewest with which the selector loses {allowed}. It then scores {row['score']:.1f}% on the "
             f"{evaluation['split']} samples, against {half['all']:.1f}% when it may choose among all {count}."
         )
     return [

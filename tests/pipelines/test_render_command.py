@@ -234,3 +234,14 @@ def test_a_split_file_may_be_saved_in_other_ways_but_is_never_guessed_at():
     for content in (b"a.bin\t15", b"a.bin\t1\ttrain", b"name\tlabel", b"a.bin 1\na.bin 1 t"):
         with pytest.raises(InputError, match=r"list, line \d"):
             read_split_file(content, "list")
+
+
+@pytest.mark.parametrize("on_s3", [False, True])
+def test_a_small_render_needs_no_ray_and_gives_the_same_store(on_s3, shape_store, tmp_path, request):
+    store = request.getfixturevalue("s3") if on_s3 else tmp_path / "store"
+    script = "import sys; sys.modules['ray'] = None; from fewview.cli import main; main()"
+    arguments = ["render", shape_store.parent / "meshes", store, "--size", "32", "--json"]
+    printed = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
+    assert printed.returncode == 0, printed.stderr
+    assert json.loads(printed.stdout)["written"] == 66
+    assert Store.open(store).fingerprint == Store.open(shape_store).fingerprint

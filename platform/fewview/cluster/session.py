@@ -29,7 +29,8 @@ def has_cluster(address: str | None) -> bool:
 
 
 def _is_connected() -> bool:
-    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+    ray = sys.modules.get("ray")
+    return bool(ray and ray.is_initialized())
 
 
 def _chosen(address: str | None) -> str:
