@@ -23,6 +23,8 @@ import pytest
 from fewview.cli import main
 from fewview.cluster.private import private_environment
 from fewview.cluster.session import ray_session
+from fewview_render.errors import WorkError
+from fewview_render.optional import import_optional
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 S3_ENVIRONMENT = {
@@ -113,6 +115,14 @@ def shared_data(tmp_path_factory):
         return folder / name
 
     return unpack
+
+
+@pytest.fixture
+def open3d():
+    try:
+        return import_optional("open3d")
+    except WorkError as error:
+        pytest.skip(str(error))
 
 
 @dataclass

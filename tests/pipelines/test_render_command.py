@@ -193,7 +193,7 @@ def write_hdf5(path, labels):
         file.update(data=points, label=labels, mask=np.tile(np.repeat([3, -1], 200), (len(labels), 1)))
 
 
-def test_scanobjectnn_hdf5_stands_upright_without_its_background(render, tmp_path):
+def test_scanobjectnn_hdf5_stands_upright_without_its_background(open3d, render, tmp_path):
     source = tmp_path / "h5_files"
     for variant in ("main_split", "split1"):
         write_hdf5(source / variant / "training_objectdataset.h5", [9, 10])

@@ -2,15 +2,6 @@ import pytest
 
 from fewview_render import opengl
 from fewview_render.errors import WorkError
-from fewview_render.optional import import_optional
-
-
-@pytest.fixture
-def open3d():
-    try:
-        return import_optional("open3d")
-    except WorkError as error:
-        pytest.skip(str(error))
 
 
 @pytest.fixture
