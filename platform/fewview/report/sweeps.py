@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import pandas as pd
-from matplotlib.artist import setp
 
 from fewview.report.blocks import Block, Chapter, Charts, Picture, Section, Table, Text
 from fewview.report.charts import chart
@@ -48,8 +47,8 @@ def against_keys(sweep: Sweep) -> Section:
             axes.errorbar(values, summary["score"], summary["deviation"].fillna(0), fmt="o", label="test")
             axes.plot(values, summary["validation"], "x", label="validation")
             axes.margins(x=0.12)
-            if not numeric:
-                setp(axes.get_xticklabels(), rotation=25, ha="right", rotation_mode="anchor")
+            for label in [] if numeric else axes.get_xticklabels():
+                label.set(rotation=25, ha="right", rotation_mode="anchor")
             if numeric and 0 < values.min() < values.max() / LOG_RANGE:
                 axes.set_xscale("log")
                 axes.xaxis.set_major_formatter("{x:g}")
