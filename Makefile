@@ -12,7 +12,7 @@ install: .venv/installed
 
 # Fills the model cache, so that the demo and the tests also run where there is no network.
 weights: install
-	$(BIN)/python -m fewview.tasks.backbones
+	$(BIN)/python -m fewview.modeling.backbones
 
 demo: install
 	$(BIN)/fewview demo demo
@@ -27,7 +27,7 @@ lint: install
 	$(BIN)/lint-imports
 
 docs: install
-	$(BIN)/python -m fewview.reference > docs/recipes.md
+	$(BIN)/python -m fewview.cli.reference > docs/recipes.md
 
 # DATA holds the unpacked data sets that docs/results.md names. Stores and runs are left in WORK.
 WORK ?= benchmarks/work

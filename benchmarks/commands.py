@@ -39,11 +39,11 @@ SELECTING, SCORING = "run:train:12:{0}", "run:validation:12:{0} run:test:12:{0}"
 TRAINING = f"plain passes store learn:train:3:2 {SELECTING.format(2)} learn:train:2:2 {SCORING.format(2)}"
 KEYS = {"epochs": 2, "train_views": [3, 3], "augmented_copies": 1, "validations": 1}
 FETCH = (
-    "from fewview_data.downloads import DOWNLOADS, Download; from fewview.cli import main; "
+    "from fewview_data.sources.downloads import DOWNLOADS, Download; from fewview.cli import main; "
     "DOWNLOADS['shapes'] = Download('', '{files}/meshes.zip', 'render'); main()"
 )
 TRAIN_HERE = (
-    "from fewview.recipe import load_recipe; from fewview.training.pipeline import train_here; "
+    "from fewview.config.recipe import load_recipe; from fewview.training.pipeline import train_here; "
     "from fewview.training.plan import plan_run; "
     f"train_here(plan_run(load_recipe('classify', dict({list(KEYS.items())})), 'store', 'api'))"
 )

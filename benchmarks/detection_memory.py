@@ -14,9 +14,9 @@ from pathlib import Path
 from detection_speed import new_stage, train
 
 from fewview.tasks.detect.crowd import write_frames
+from fewview_data.files.source import Source
 from fewview_data.rigs.labels import positions
 from fewview_data.rigs.published import WILDTRACK, read_people, read_rig
-from fewview_data.source import Source
 from fewview_data.store import Store
 
 TARGETS_GB = {"detect": 4, "mvdet": 16}

@@ -11,12 +11,12 @@ import time
 
 import torch
 
+from fewview.config.recipe import load_recipe
 from fewview.evaluation.scoring import Scorer
-from fewview.recipe import load_recipe
-from fewview.selection.sources import Encoder
+from fewview.runs.context import Workshop
+from fewview.runs.features import Encoder
 from fewview.training.loop import rate_at
 from fewview.training.stages import TaskStage
-from fewview.workshop import Workshop
 from fewview_data.store import Store
 
 RECIPES = {"detect": {"train_views": None}, "mvdet": {"precision": "float32"}}

@@ -15,15 +15,15 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from fewview.config.recipe import load_recipe
 from fewview.evaluation.cost import Flops
-from fewview.models import Model
+from fewview.modeling.folding import for_inference
 from fewview.prediction.backends import for_prediction, import_openvino
 from fewview.prediction.engine import Engine, Strategy
 from fewview.prediction.export import EncoderGraph, onnx_graph
-from fewview.prediction.footage import store_footage
-from fewview.recipe import load_recipe
-from fewview.tasks.folding import for_inference
-from fewview.workshop import Workshop
+from fewview.prediction.samples import store_footage
+from fewview.runs.context import Workshop
+from fewview.runs.models import Model
 from fewview_data.store import Store
 
 Work = Callable[[], int]

@@ -18,8 +18,8 @@ import cv2
 from common import mean_cost, print_ratio, run_measured
 from PIL import Image
 
+from fewview_data.files.source import Source
 from fewview_data.rigs.prepare import rig_job
-from fewview_data.source import Source
 
 TARGET = 2
 

@@ -22,7 +22,7 @@ from PIL import Image
 from torchvision import transforms
 
 from fewview.cluster.session import ray_session
-from fewview.run import Run
+from fewview.runs.run import Run
 from fewview.sweeps.folder import read_sweep
 from fewview.sweeps.running import run_sweep
 from fewview.training.plan import set_up

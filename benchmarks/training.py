@@ -21,9 +21,9 @@ from common import print_ratio
 from PIL import Image
 from torchvision import transforms
 
-from fewview.device import Device
-from fewview.recipe import Recipe
-from fewview.run import Run
+from fewview.config.recipe import Recipe
+from fewview.runs.run import Run
+from fewview.runtime.device import Device
 from fewview_data.store import Store
 
 VIEWS = 3

@@ -13,7 +13,7 @@ import cv2
 import torch
 from common import mean_cost, run_measured
 
-from fewview.run import Run
+from fewview.runs.run import Run
 from fewview.transmission.images import sized, whole_view
 from fewview.transmission.saliency import saliency_score
 from fewview.transmission.system import System

@@ -23,7 +23,7 @@ import pytest
 from fewview.cli import main
 from fewview.cluster.private import private_environment
 from fewview.cluster.session import ray_session
-from fewview_render.errors import WorkError
+from fewview_base.errors import WorkError
 from fewview_render.optional import import_optional
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from fewview_data.ledger import Ledger
-from fewview_data.names import printable
-from fewview_data.progress import progress
-from fewview_data.shards import read_shard, shard_file
+from fewview_base.errors import InputError
+from fewview_base.progress import progress
+from fewview_data.files.names import printable
 from fewview_data.store import Store
-from fewview_render.errors import InputError
+from fewview_data.store.commits import CommitLog
+from fewview_data.store.shards import read_shard, shard_file
 
 SHEET_ROWS = 40
 SHEET_CAMERAS = 32
@@ -54,11 +54,11 @@ def summary(store: Store, verify: bool = False) -> dict[str, Any]:
 
 
 def _damaged_shards(store: Store, verify: bool) -> list[str]:
-    ledger = Ledger(store.location)
-    damaged = set(ledger.lost_shards())
+    log = CommitLog(store.location)
+    damaged = set(log.lost_shards())
     if verify:
-        with progress("Verifying", len(ledger.commits)) as advance:
-            for shard in ledger.commits:
+        with progress("Verifying", len(log.commits)) as advance:
+            for shard in log.commits:
                 try:
                     read_shard(shard_file(store.location, shard))
                 except InputError:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 DEPTH_STEPS = 1000
 """A depth map is a 16-bit PNG that counts thousandths of a unit; 0 is no surface."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 MAX_FILE_BYTES = 256 << 20
 MAX_ELEMENTS = 10_000_000

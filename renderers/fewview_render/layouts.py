@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fewview_render.errors import InputError
-from fewview_render.typed_files import parse_yaml, suggestion
+from fewview_base.errors import InputError
+from fewview_base.typed_files import parse_yaml, suggestion
 
 MAX_VIEWS = 256
 

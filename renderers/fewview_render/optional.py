@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from fewview_render.errors import WorkError
+from fewview_base.errors import WorkError
 
 _NEEDS = {
     "open3d": ("Point clouds need Open3D", "libegl1 libgl1 libusb-1.0-0"),

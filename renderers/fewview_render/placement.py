@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from fewview_base.errors import InputError
 from fewview_render.camera import Camera
-from fewview_render.errors import InputError
 from fewview_render.settings import DISTANCE
 
 MAX_RADIUS = 3.0

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from fewview_base.errors import InputError, WorkError
 from fewview_render import opengl
-from fewview_render.errors import InputError, WorkError
 from fewview_render.geometry import Mesh, PointCloud
 from fewview_render.placement import Placement, object_pose, place
 from fewview_render.raster.clouds import CloudPainter

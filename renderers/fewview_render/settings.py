@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from fewview_base.errors import InputError
+from fewview_base.typed_files import suggestion
 from fewview_render.camera import Camera
-from fewview_render.errors import InputError
 from fewview_render.layouts import LAYOUTS, Layout, View
-from fewview_render.typed_files import suggestion
 
 SUFFIXES = frozenset({".off", ".obj", ".stl", ".ply", ".glb", ".npy", ".pcd", ".xyz", ".bin"})
 

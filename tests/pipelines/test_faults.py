@@ -11,14 +11,13 @@ import pandas as pd
 import psutil
 import pytest
 
-from fewview_data import chunks
-from fewview_data.fill import Job, fill
-from fewview_data.location import Location
-from fewview_data.manifest import Manifest
-from fewview_data.samples import Item, Row
-from fewview_data.source import Source
+from fewview_base.errors import InputError, WorkError
+from fewview_data.files.location import Location
+from fewview_data.files.source import Source
+from fewview_data.fill import Job, chunks, fill
 from fewview_data.store import Store
-from fewview_render.errors import InputError, WorkError
+from fewview_data.store.manifest import Manifest
+from fewview_data.store.samples import Item, Row
 from fewview_render.shapes import write_shapes
 
 
@@ -85,7 +84,7 @@ def without_ray(monkeypatch):
     def in_process(maker, items, *_):
         return (maker(chunks.Chunk(items[start : start + 2])) for start in range(0, len(items), 2))
 
-    monkeypatch.setattr("fewview_data.workers.map_chunks", in_process)
+    monkeypatch.setattr("fewview_data.fill.ray_workers.map_chunks", in_process)
 
 
 def test_a_disk_that_takes_no_more_names_the_file_and_loses_nothing(without_ray, tmp_path):
@@ -185,9 +184,9 @@ SMALL_JOB = """
 import contextlib, os, signal, sys, time
 from pathlib import Path
 from fewview_data.fill import Job, fill
-from fewview_data.manifest import Manifest
-from fewview_data.samples import Item, Row
-from fewview_data.source import Source
+from fewview_data.store.manifest import Manifest
+from fewview_data.store.samples import Item, Row
+from fewview_data.files.source import Source
 
 def make(item):
     Path("pid").write_text(str(os.getpid()))

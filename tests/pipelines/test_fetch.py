@@ -8,9 +8,9 @@ import zipfile
 
 import pytest
 
-from fewview_data.downloads import DOWNLOADS, Download
-from fewview_data.fetch import fetch
-from fewview_render.errors import InputError, WorkError
+from fewview_base.errors import InputError, WorkError
+from fewview_data.sources.downloads import DOWNLOADS, Download
+from fewview_data.sources.fetch import fetch
 
 FILES = {"Set/chair/train/a.off": b"one", "Set/bed/test/b.off": b"two", "__MACOSX/._Set": b""}
 

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from fewview_data import lease
-from fewview_data.lease import exclusive
-from fewview_data.location import Location
-from fewview_data.progress import progress
-from fewview_render.errors import InputError, WorkError
+from fewview_base.errors import InputError, WorkError
+from fewview_base.progress import progress
+from fewview_data.files import lease
+from fewview_data.files.lease import exclusive
+from fewview_data.files.location import Location
 
 
 @pytest.fixture(params=["folder", "s3"])
@@ -57,7 +57,7 @@ def test_a_second_writer_is_refused_until_the_first_ends(place):
 
 def test_a_killed_writer_does_not_block_the_next(place, monkeypatch):
     holder = (
-        "import os, sys; from fewview_data.lease import *\n"
+        "import os, sys; from fewview_data.files.lease import *\n"
         "with exclusive(Location.of(sys.argv[1])): os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", holder, str(place)]).returncode == -9
@@ -78,7 +78,7 @@ def test_a_writer_whose_lease_was_taken_over_stops(s3, monkeypatch):
 
 
 def test_a_log_gets_plain_lines_with_the_time_left(capsys, monkeypatch):
-    monkeypatch.setattr("fewview_data.progress.LOG_SECONDS", 0)
+    monkeypatch.setattr("fewview_base.progress.LOG_SECONDS", 0)
     with progress("[red]Work", 3) as advance:
         advance()
         advance(2)

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from fewview_data.photo_sets import find_sets
-from fewview_data.photos import photo_size, stored_photo
-from fewview_data.prepare import photo_job
-from fewview_data.source import Source
+from fewview_base.errors import InputError
+from fewview_data.files.source import Source
+from fewview_data.sources.photo_sets import find_sets
+from fewview_data.sources.photos import photo_size, stored_photo
+from fewview_data.sources.prepare import photo_job
 from fewview_data.store import Store
 from fewview_render.codec import decode_image
-from fewview_render.errors import InputError
 
 
 def saved(pixels, kind="PNG", **options):

@@ -10,13 +10,13 @@ import pytest
 import trimesh
 from PIL import Image
 
-from fewview_data.lease import exclusive
-from fewview_data.location import Location
-from fewview_data.rendering import render_job
-from fewview_data.scans import read_split_file
-from fewview_data.source import Source
+from fewview_base.errors import InputError
+from fewview_data.files.lease import exclusive
+from fewview_data.files.location import Location
+from fewview_data.files.source import Source
+from fewview_data.sources.rendering import render_job
+from fewview_data.sources.scans import read_split_file
 from fewview_data.store import Store
-from fewview_render.errors import InputError
 from fewview_render.render import render_file
 from fewview_render.settings import RenderSettings
 

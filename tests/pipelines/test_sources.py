@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fewview_data.folders import Place, folder_notes, locate, split_of
-from fewview_data.manifest import Manifest
-from fewview_data.names import natural_key, printable
-from fewview_data.samples import Entry
-from fewview_data.source import Source, beside
-from fewview_data.splits import assign_splits
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
+from fewview_data.files.names import natural_key, printable
+from fewview_data.files.source import Source, beside
+from fewview_data.sources.folders import Place, folder_notes, locate, split_of
+from fewview_data.store.manifest import Manifest
+from fewview_data.store.samples import Entry
+from fewview_data.store.splits import assign_splits
 
 LITTER = [".DS_Store", "__MACOSX/chair/._a.off", "chair/._a.off"]
 

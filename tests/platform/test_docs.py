@@ -11,10 +11,10 @@ import pytest
 import typer
 import yaml
 
-from fewview import recipe
 from fewview.cli.app import app
-from fewview.demos import DEMOS, demo_commands
-from fewview.reference import reference
+from fewview.cli.demos import DEMOS, demo_commands
+from fewview.cli.reference import reference
+from fewview.config import recipe
 from fewview.tasks.detect.crowd import write_crowd
 from fewview.training.pipeline import train_here
 from fewview_data.rigs.rig_file import parse_rig_file

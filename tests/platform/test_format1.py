@@ -8,7 +8,7 @@ import pytest
 from fewview.evaluation.evaluate import evaluate
 from fewview.prediction.predictor import Predictor
 from fewview.report.page import write_report
-from fewview.run import Run
+from fewview.runs.run import Run
 from fewview_data.inspection import summary
 from fewview_data.store import Store
 

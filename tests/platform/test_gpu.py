@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from fewview.device import Device
 from fewview.prediction.predictor import Predictor
-from fewview.run import Run
+from fewview.runs.run import Run
+from fewview.runtime.device import Device
 from fewview_data.store import Store
 from fewview_render.shapes import write_shapes
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fewview.recipe import NAMED, Recipe, load_recipe, parse_overrides
-from fewview_render.errors import InputError
+from fewview.config.recipe import NAMED, Recipe, load_recipe, parse_overrides
+from fewview_base.errors import InputError
 
 
 def test_typed_overrides_become_values():

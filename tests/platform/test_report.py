@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from fewview.results import camera_advice
-from fewview.summary import Summary
+from fewview.report.summary import Summary
+from fewview.report.text import camera_advice
 
 MARKUP = "<script>document.title='broken'</script> $x^2$"
 

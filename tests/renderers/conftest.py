@@ -1,7 +1,7 @@
 import pytest
 
+from fewview_base.errors import WorkError
 from fewview_render import opengl
-from fewview_render.errors import WorkError
 
 
 @pytest.fixture

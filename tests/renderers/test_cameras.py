@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import pytest
 
+from fewview_base.errors import InputError
 from fewview_render import codec
 from fewview_render.camera import Camera
-from fewview_render.errors import InputError
 from fewview_render.layouts import load_layout
 from fewview_render.settings import RenderSettings
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 from fewview_render.geometry import PointCloud
 from fewview_render.layouts import Layout, View
 from fewview_render.readers import read_geometry

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from fewview_render.errors import InputError, WorkError
+from fewview_base.errors import InputError, WorkError
 from fewview_render.layouts import Layout, View
 from fewview_render.readers.numbers import read_rows
 from fewview_render.readers.off import read_off

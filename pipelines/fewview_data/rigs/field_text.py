@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 MAX_PER_FRAME = 5_000  # matching is cubic in this
 COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # but not a spreadsheet's #N/A or #DIV/0!

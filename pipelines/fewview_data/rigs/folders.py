@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from fewview_data.photos import photo_size
-from fewview_data.source import Source, composed
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
+from fewview_data.files.source import Source, composed
+from fewview_data.sources.photos import photo_size
 
 IMAGE = re.compile(r"(.+)\.(jpe?g|png)", re.IGNORECASE)
 

@@ -2,12 +2,12 @@
 
 from collections import Counter
 
+from fewview_base.errors import InputError
+from fewview_data.files.source import Source, composed
 from fewview_data.rigs.folders import IMAGE, find_file, image_sizes, numbered_images
 from fewview_data.rigs.rig import Person, Recording, Rig
 from fewview_data.rigs.rig_file import parse_rig_file
 from fewview_data.rigs.tables import read_table
-from fewview_data.source import Source, composed
-from fewview_render.errors import InputError
 
 RIG_FILE = "rig.yaml"
 PEOPLE_COLUMNS = ("frame", "person", "x", "y")

@@ -5,9 +5,9 @@ import functools
 
 import numpy as np
 
+from fewview_base.errors import InputError
+from fewview_data.files.source import Source
 from fewview_data.fill import Job
-from fewview_data.manifest import Manifest
-from fewview_data.photos import photo_size
 from fewview_data.rigs.checks import find_problems
 from fewview_data.rigs.folders import find_file
 from fewview_data.rigs.labels import COLUMNS, resize_boxes, to_columns
@@ -15,11 +15,11 @@ from fewview_data.rigs.own import RIG_FILE, read_own_rig
 from fewview_data.rigs.projection import coverage, resized, stretch
 from fewview_data.rigs.published import identify, read_published
 from fewview_data.rigs.rig import Recording, Rig
-from fewview_data.samples import Item, Row
-from fewview_data.source import Source
+from fewview_data.sources.photos import photo_size
+from fewview_data.store.manifest import Manifest
+from fewview_data.store.samples import Item, Row
 from fewview_render.camera import Camera
 from fewview_render.codec import decode_image, encode_image, encode_jpeg
-from fewview_render.errors import InputError
 
 LARGEST_DEFAULT = (720, 1280)
 TEST_SHARE = 0.1

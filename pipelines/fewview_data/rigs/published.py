@@ -8,14 +8,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from fewview_base.errors import InputError
+from fewview_data.files.source import Source
 from fewview_data.rigs.folders import find_file, image_sizes, numbered_images
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.labels import CORNERS
 from fewview_data.rigs.rig import Person, Recording, Rig
 from fewview_data.rigs.rig_file import Calibration, validated
-from fewview_data.source import Source
 from fewview_render.camera import Camera
-from fewview_render.errors import InputError
 
 ANNOTATIONS = re.compile(r"annotations_positions/([0-9]{1,15})\.json", re.IGNORECASE)
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from fewview_data.manifest import Manifest
+from fewview_base.errors import InputError
 from fewview_data.rigs.ground import Ground
+from fewview_data.store.manifest import Manifest
 from fewview_render.camera import Camera
-from fewview_render.errors import InputError
 
 Box = tuple[float, float, float, float]
 """xmin, ymin, xmax, ymax in pixels. It may reach outside the image."""

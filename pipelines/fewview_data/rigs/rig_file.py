@@ -7,11 +7,11 @@ import numpy as np
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from fewview_base.errors import InputError
+from fewview_base.typed_files import parse_yaml, suggestion
 from fewview_data.rigs.ground import FIELD_UNIT_METRES, Ground
 from fewview_data.rigs.rig import Rig
 from fewview_render.camera import Camera
-from fewview_render.errors import InputError
-from fewview_render.typed_files import parse_yaml, suggestion
 
 MAX_CAMERAS = 256
 MAX_CELLS = 25_000_000

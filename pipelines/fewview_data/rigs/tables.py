@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 MAX_BYTES = 256 << 20
 TITLE_LINES = 20

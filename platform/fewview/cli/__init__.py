@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 
-from fewview_render.errors import InputError, WorkError, exit_on_signal
+from fewview_base.errors import InputError, WorkError, exit_on_signal
 
 # Importing a module adds its commands, and --help lists them in this order.
 MODULES = "demo fetch filling inspect_store train sweep report predict export score jobs doctor"

@@ -17,8 +17,8 @@ def demo(
     address: Address = None,
 ) -> None:
     """Generate data, then render, train, sweep and report. It needs no data set."""
+    from fewview.cli.demos import demo_commands
     from fewview.cluster.session import ray_session
-    from fewview.demos import demo_commands
 
     commands = demo_commands(task, folder)
     with ray_session(address):

@@ -10,7 +10,7 @@ from fewview.cli.app import Json, app, print_json
 @app.command()
 def doctor(as_json: Json = False) -> None:
     """Show versions, devices and back ends, and the fix for what is missing."""
-    from fewview.doctor import examine
+    from fewview.cli.diagnosis import examine
 
     findings = examine()
     if as_json:

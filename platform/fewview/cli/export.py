@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from fewview.cli.app import Network, OwnSelector, Views, app, view_count
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 
 @app.command()
@@ -17,15 +17,15 @@ def export(
     selector: OwnSelector = None,
 ) -> None:
     """Write a store's images as <class>/<split>/<object>_v001.png, or a run's networks as ONNX."""
-    from fewview.run import Run
-    from fewview_data.export import export_store
-    from fewview_data.location import Location
+    from fewview.runs.run import Run
+    from fewview_data.files.location import Location
     from fewview_data.store import Store
+    from fewview_data.store.export import export_store
 
     options: dict[str, Any] = {"views": view_count(views), "network": network, "selector": selector}
     if (run := Run(Location.of(source))).exists():
-        from fewview.prediction.choices import Options
         from fewview.prediction.export import export_run
+        from fewview.prediction.options import Options
 
         print(f"{folder}: {', '.join(export_run(run, Location.of(folder), Options(**options)))}")
         return

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from fewview.cli.app import app
-from fewview_data.downloads import BY_HAND, DOWNLOADS
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
+from fewview_data.sources.downloads import BY_HAND, DOWNLOADS
 
 NAMES = [*DOWNLOADS, *BY_HAND]
 
@@ -19,9 +19,9 @@ def fetch(
     folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder on disk.")],
 ) -> None:
     """Download and unpack a public data set."""
-    from fewview_data.fetch import fetch as fetch_into
-    from fewview_data.location import Location
-    from fewview_render.typed_files import suggestion
+    from fewview_base.typed_files import suggestion
+    from fewview_data.files.location import Location
+    from fewview_data.sources.fetch import fetch as fetch_into
 
     if steps := BY_HAND.get(name.lower()):
         print(steps)

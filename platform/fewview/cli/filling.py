@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fewview.cli.app import Address, Json, app, print_json
-from fewview_data.names import printable
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
+from fewview_data.files.names import printable
 
 if TYPE_CHECKING:
     from fewview_data.fill import Job
@@ -47,9 +47,9 @@ def render(
     json: Json = False,
 ) -> None:
     """Render meshes or point clouds into a store."""
-    from fewview_data.location import Location
-    from fewview_data.rendering import render_job
-    from fewview_data.source import Source
+    from fewview_data.files.location import Location
+    from fewview_data.files.source import Source
+    from fewview_data.sources.rendering import render_job
     from fewview_render.layouts import load_layout
     from fewview_render.settings import RenderSettings
 
@@ -88,11 +88,11 @@ def prepare(
     json: Json = False,
 ) -> None:
     """Put a camera rig, or folders of images, into a store."""
-    from fewview_data.location import Location
-    from fewview_data.manifest import Manifest
-    from fewview_data.prepare import photo_job
+    from fewview_data.files.location import Location
+    from fewview_data.files.source import Source
     from fewview_data.rigs.prepare import is_rig, rig_job
-    from fewview_data.source import Source
+    from fewview_data.sources.prepare import photo_job
+    from fewview_data.store.manifest import Manifest
 
     source, target = Source.open(src), Location.of(store)
     earlier = None if target.is_vacant() else Manifest.read(target)

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from fewview.cli.app import Json, app, print_json
-from fewview_data.names import printable
-from fewview_render.errors import InputError, WorkError
+from fewview_base.errors import InputError, WorkError
+from fewview_data.files.names import printable
 
 
 @app.command()
@@ -20,7 +20,7 @@ def inspect(
 ) -> None:
     """Show a store's counts, cameras and problems."""
     from fewview_data import inspection
-    from fewview_data.location import Location
+    from fewview_data.files.location import Location
     from fewview_data.store import Store
     from fewview_render.codec import encode_image
 

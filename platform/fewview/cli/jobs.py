@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fewview.cli.app import Json, app, print_json
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 if TYPE_CHECKING:
     from fewview.cluster.jobs import JobServer
@@ -38,7 +38,7 @@ def submit(
 ) -> None:
     """Run a command on a Ray cluster, follow its log and return its exit status."""
     from fewview.cluster.jobs import job_server, own_requirements
-    from fewview_render.typed_files import suggestion
+    from fewview_base.typed_files import suggestion
 
     command = command[1:] if command[0] == "fewview" and command[1:] else command
     known = set(typer.main.get_group(app).commands) - {"submit", "jobs"}

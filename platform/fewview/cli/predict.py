@@ -39,8 +39,8 @@ def predict(
 ) -> None:
     """Give labels or ground positions, computing only the views that are chosen."""
     from fewview.prediction.batch_job import predict_all
-    from fewview_data.names import printable
-    from fewview_data.progress import progress
+    from fewview_base.progress import progress
+    from fewview_data.files.names import printable
 
     options: dict[str, Any] = {
         "views": view_count(views),

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fewview.cli.app import Json, app, print_json
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 
 @app.command()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fewview.cli.app import Address, Data, From, Json, app, print_json, print_table
-from fewview_render.errors import WorkError
+from fewview_base.errors import WorkError
 
 if TYPE_CHECKING:
     from fewview.sweeps.folder import Sweep
@@ -30,10 +30,10 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Train many settings over several seeds, and tabulate them."""
-    from fewview.recipe import parse_overrides
+    from fewview.config.recipe import parse_overrides
     from fewview.sweeps.folder import TRIAL_TABLE, WINNERS
     from fewview.sweeps.running import run_sweep
-    from fewview_data.location import Location
+    from fewview_data.files.location import Location
 
     finished = run_sweep(sweep, data, out, source, parse_overrides(overrides), address)
     folder, states = Location.of(out), finished.results.trials["status"].tolist()

@@ -7,7 +7,7 @@ import typer
 from fewview.cli.app import Address, Data, From, Json, Overrides, app, print_json, print_table
 
 if TYPE_CHECKING:
-    from fewview.run import Run
+    from fewview.runs.run import Run
 
 
 @app.command()
@@ -28,7 +28,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a task network and a view selector, then score every policy."""
-    from fewview.recipe import parse_overrides
+    from fewview.config.recipe import parse_overrides
     from fewview.training import launch
     from fewview.training.plan import plan_run, resolve_recipe
 
@@ -51,17 +51,17 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score every policy on a run's networks."""
+    from fewview.config.recipe import parse_overrides
     from fewview.evaluation.evaluate import evaluate as evaluate_run
-    from fewview.recipe import parse_overrides
-    from fewview.run import Run
-    from fewview_data.progress import progress
+    from fewview.runs.run import Run
+    from fewview_base.progress import progress
 
     evaluation = evaluate_run(run, data, split, parse_overrides(overrides), out, progress)
     print_evaluation(Run.open(run), evaluation, as_json)
 
 
 def print_evaluation(run: "Run", evaluation: dict[str, Any], as_json: bool) -> None:
-    from fewview.results import camera_advice, cost_note, cost_table
+    from fewview.report.text import camera_advice, cost_note, cost_table
     from fewview.tasks import summary_of
 
     if as_json:

@@ -10,8 +10,8 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from fewview.cluster.session import MOST_THREADS
-from fewview_data.location import OWN_PREFIX, Location
-from fewview_render.errors import InputError, WorkError
+from fewview_base.errors import InputError, WorkError
+from fewview_data.files.location import OWN_PREFIX, Location
 
 ANSWER_SECONDS = 120
 INSTALL_SECONDS = 1800

@@ -28,9 +28,9 @@ from fewview.cluster.checks import INSTALL_SECONDS
 from fewview.cluster.entry import PYTHON_VARIABLE, STDOUT_MARK
 from fewview.cluster.session import require_listener, token_refused
 from fewview.cluster.shipping import Parcel
-from fewview_render.errors import InputError, WorkError
+from fewview_base.errors import InputError, WorkError
 
-PACKAGES = ("fewview", "fewview_data", "fewview_render", "fewview_tune")
+PACKAGES = ("fewview", "fewview_base", "fewview_data", "fewview_render", "fewview_tune")
 _RAYS_OWN = re.compile(r"Running entrypoint for job|.*\tINFO job_manager\.py")
 
 

@@ -12,7 +12,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from fewview.cluster.private import private_ray
-from fewview_render.errors import InputError, exit_on_signal
+from fewview_base.errors import InputError, exit_on_signal
 
 CONNECT_SECONDS = 5
 MOST_THREADS = 32  # of one process: a small network gains nothing from more

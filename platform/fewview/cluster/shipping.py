@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from fewview_render.typed_files import parse_yaml
+from fewview_base.typed_files import parse_yaml
 
 FILES = "fewview-files"  # a folder of their own, so that a user's random.py hides no module
 PLACEHOLDER = f"<{FILES}>/"  # the job puts here the folder that they were unpacked to

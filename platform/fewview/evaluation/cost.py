@@ -11,13 +11,13 @@ import numpy as np
 import torch
 
 from fewview.evaluation.study import Study
-from fewview.flops import count_flops
-from fewview.models import Model
+from fewview.modeling.flops import count_flops
 from fewview.prediction.backends import for_prediction
 from fewview.prediction.engine import Engine, Strategy
-from fewview.prediction.footage import Footage, store_footage
+from fewview.prediction.samples import Footage, store_footage
+from fewview.runs.context import Workshop
+from fewview.runs.models import Model
 from fewview.selection.rollout import State
-from fewview.workshop import Workshop
 
 SECONDS = 0.75  # for each figure; the benchmarks measure for longer
 LATENCY_SAMPLES = 9

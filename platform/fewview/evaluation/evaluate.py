@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from fewview.config.recipe import CHANGEABLE_KEYS, flattened
+from fewview.evaluation.artifacts import write_choices, write_predictions
 from fewview.evaluation.cameras import camera_study
 from fewview.evaluation.cost import cost_table
-from fewview.evaluation.exhibits import write_choices, write_predictions
 from fewview.evaluation.study import Study, Subject
-from fewview.matching import check_cameras, check_manifest
-from fewview.models import kinds_in, own_selector
-from fewview.recipe import CHANGEABLE_KEYS, flattened
-from fewview.run import RESULTS, Run, read_json, write_json
+from fewview.runs.context import Progress, Workshop, no_progress
+from fewview.runs.matching import check_cameras, check_manifest
+from fewview.runs.models import kinds_in, own_selector
+from fewview.runs.run import RESULTS, Run, read_json, write_json
 from fewview.selection.rollout import Policy
-from fewview.workshop import Progress, Workshop, no_progress
-from fewview_data.location import Location, Where
+from fewview_base.errors import InputError
+from fewview_data.files.location import Location, Where
 from fewview_data.store import Store
-from fewview_render.errors import InputError
 
 
 def evaluate(

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fewview_data.location import Location
+from fewview_data.files.location import Location
 from fewview_render.codec import encode_jpeg
 
 LONGEST_SIDE = 640

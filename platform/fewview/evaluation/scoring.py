@@ -13,11 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fewview.runs.context import Workshop
+from fewview.runs.features import VALUES_AT_ONCE, Held, blocks, rows_at_once
 from fewview.selection.rollout import STOP, Policy, State, ViewSource, best_remaining, rollout
-from fewview.selection.sources import VALUES_AT_ONCE, Held, blocks, rows_at_once
 from fewview.tasks.base import Task, TaskNetwork, Tensors
-from fewview.workshop import Workshop
-from fewview_data.progress import Advance
+from fewview_base.progress import Advance
 
 CameraSet = tuple[int, ...]
 

@@ -10,11 +10,11 @@ from fewview.evaluation.adaptive import VIEW_LIMITS, Adaptive, Prefixes
 from fewview.evaluation.scoring import CameraSet, Outcomes, Scorer
 from fewview.evaluation.statistics import Estimate, estimate
 from fewview.evaluation.subsets import Subsets
-from fewview.models import Model
-from fewview.selection.cache import FeatureCache, network_key
+from fewview.runs.cache import FeatureCache, network_key
+from fewview.runs.context import Workshop
+from fewview.runs.features import Encoder
+from fewview.runs.models import Model
 from fewview.selection.rollout import Policy
-from fewview.selection.sources import Encoder
-from fewview.workshop import Workshop
 
 ORACLES = ("dataset_oracle", "instance_oracle")
 SEARCHED = ("validation_best", *ORACLES)

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewview.device import Device
-from fewview.models import Model
+from fewview.modeling.folding import for_inference
+from fewview.runs.models import Model
+from fewview.runtime.device import Device
 from fewview.tasks.base import Task, TaskNetwork
-from fewview.tasks.folding import for_inference
-from fewview_render.errors import InputError, WorkError
-from fewview_render.typed_files import suggestion
+from fewview_base.errors import InputError, WorkError
+from fewview_base.typed_files import suggestion
 
 BACKENDS = ("auto", "torch", "openvino")
 

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from fewview.prediction.cohorts import Row
+from fewview.prediction.episodes import Row
 from fewview.prediction.predictor import Predictor, samples_of
+from fewview.runs.context import Progress, no_progress
 from fewview.tasks.base import Prediction
-from fewview.workshop import Progress, no_progress
-from fewview_data.location import Location, Where
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
+from fewview_data.files.location import Location, Where
 
 
 @dataclass(frozen=True)

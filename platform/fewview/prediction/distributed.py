@@ -10,11 +10,11 @@ import ray
 import ray.data
 
 from fewview.cluster.checks import capacity, gpus_each, require_resources, require_visible
-from fewview.prediction.choices import Options
-from fewview.prediction.cohorts import Row
+from fewview.prediction.episodes import Row
+from fewview.prediction.options import Options
 from fewview.prediction.predictor import Predictor
-from fewview_data.location import Location
-from fewview_render.errors import WorkError
+from fewview_base.errors import WorkError
+from fewview_data.files.location import Location
 
 CHUNKS_PER_WORKER = 8
 MOST_SAMPLES = 1024  # in a chunk: a worker that dies loses no more

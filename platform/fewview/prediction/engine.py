@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewview.device import Device
-from fewview.models import Model
-from fewview.prediction.cohorts import Row
-from fewview.prediction.footage import Sample, fitted
+from fewview.prediction.episodes import Row
 from fewview.prediction.pipeline import Pipeline
+from fewview.prediction.samples import Sample, fitted
+from fewview.runs.features import PIXELS_AT_ONCE
+from fewview.runs.models import Model
+from fewview.runtime.device import Device
 from fewview.selection.policies import Greedy, InOrder, UntilSure
 from fewview.selection.rollout import Policy, State, Steps, best_remaining, spread, steps
-from fewview.selection.sources import PIXELS_AT_ONCE
 from fewview.tasks.base import Prediction, Task
 from fewview.tasks.inputs import Arrays, stack_views
 

@@ -11,17 +11,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewview.device import Device
-from fewview.models import Model
-from fewview.prediction.choices import Options, chosen_network, chosen_strategy
+from fewview.modeling.folding import for_inference
+from fewview.prediction.options import Options, chosen_network, chosen_strategy
 from fewview.prediction.predictor import load_model, open_task
-from fewview.run import Run
+from fewview.runs.models import Model
+from fewview.runs.run import Run
+from fewview.runtime.device import Device
 from fewview.selection.rollout import State
 from fewview.tasks.base import Task, TaskNetwork
-from fewview.tasks.folding import for_inference
 from fewview.tasks.inputs import stack_views
-from fewview_data.location import Location
-from fewview_render.errors import InputError, WorkError
+from fewview_base.errors import InputError, WorkError
+from fewview_data.files.location import Location
 
 DESCRIPTION = "model.json"
 CPU = Device(torch.device("cpu"), torch.float32)

@@ -5,20 +5,20 @@ from functools import cache, partial
 
 import numpy as np
 
-from fewview.matching import check_manifest
-from fewview.prediction.footage import Footage, Sample, store_footage
-from fewview_data.location import Location, Where
-from fewview_data.manifest import MANIFEST, Manifest
-from fewview_data.photo_sets import PhotoSet, find_sets, view_names
-from fewview_data.photos import IMAGE_SUFFIXES, stored_photo
-from fewview_data.rendering import load_scene, render_job
+from fewview.prediction.samples import Footage, Sample, store_footage
+from fewview.runs.matching import check_manifest
+from fewview_base.errors import InputError
+from fewview_data.files.location import Location, Where
+from fewview_data.files.source import Source
 from fewview_data.rigs.folders import numbered_images
 from fewview_data.rigs.prepare import is_rig, rig_job
-from fewview_data.scans import HDF5_SUFFIXES
-from fewview_data.source import Source
+from fewview_data.sources.photo_sets import PhotoSet, find_sets, view_names
+from fewview_data.sources.photos import IMAGE_SUFFIXES, stored_photo
+from fewview_data.sources.rendering import load_scene, render_job
+from fewview_data.sources.scans import HDF5_SUFFIXES
 from fewview_data.store import Store
+from fewview_data.store.manifest import MANIFEST, Manifest
 from fewview_render.codec import decode_image
-from fewview_render.errors import InputError
 from fewview_render.settings import SUFFIXES, RenderSettings
 
 

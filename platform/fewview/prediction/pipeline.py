@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from fewview.prediction.cohorts import Cohort, Member, Row
-from fewview.prediction.footage import Sample
+from fewview.prediction.episodes import Cohort, Member, Row
+from fewview.prediction.samples import Sample
 from fewview.tasks.inputs import Arrays
-from fewview_render.errors import failure_reason
+from fewview_base.errors import failure_reason
 
 if TYPE_CHECKING:
     from fewview.prediction.engine import Engine

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from fewview.device import Device
-from fewview.models import Kind, Model, Models, own_selector
 from fewview.prediction.backends import for_prediction
-from fewview.prediction.choices import Options, chosen_network, chosen_strategy
-from fewview.prediction.cohorts import Row
 from fewview.prediction.engine import Engine
+from fewview.prediction.episodes import Row
 from fewview.prediction.files import open_footage
-from fewview.prediction.footage import Capture, Footage, Sample, live_footage
-from fewview.run import Run
+from fewview.prediction.options import Options, chosen_network, chosen_strategy
+from fewview.prediction.samples import Capture, Footage, Sample, live_footage
+from fewview.runs.models import Kind, Model, Models, own_selector
+from fewview.runs.run import Run
+from fewview.runtime.device import Device
 from fewview.tasks import make_task
 from fewview.tasks.base import Task
-from fewview_data.location import Where
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
+from fewview_data.files.location import Where
 
 
 class Predictor:

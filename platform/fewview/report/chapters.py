@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from fewview.report import runs, studies, sweeps
 from fewview.report.blocks import Chapter, Section
-from fewview.results import Evaluation, camera_advice
-from fewview.run import Run
-from fewview.summary import Summary
+from fewview.report.summary import Summary
+from fewview.report.text import Evaluation, camera_advice
+from fewview.runs.run import Run
 from fewview.sweeps.folder import Sweep
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import jinja2
 
 from fewview.report.sweeps import joined_chapters
-from fewview.run import Run
+from fewview.runs.run import Run
 from fewview.sweeps.folder import is_sweep, read_sweep
 from fewview.tasks import chapters_of
-from fewview_data.location import Location, Where
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
+from fewview_data.files.location import Location, Where
 
 GENERATOR = '<meta name="generator" content="fewview">'
 

@@ -3,12 +3,12 @@
 import yaml
 from matplotlib.ticker import MaxNLocator
 
-from fewview.recipe import STAGES, flattened
+from fewview.config.recipe import STAGES, flattened
 from fewview.report.blocks import Block, Charts, Picture, Section, Strip, Table, Text, data_address
 from fewview.report.charts import chart, draw_matrix
-from fewview.results import Evaluation, result_table, score_label
-from fewview.run import Run
-from fewview_render.errors import InputError
+from fewview.report.text import Evaluation, result_table, score_label
+from fewview.runs.run import Run
+from fewview_base.errors import InputError
 
 
 def results(evaluation: Evaluation) -> Section:

@@ -4,7 +4,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fewview.report.blocks import Block, Charts, Picture, Section, Table, Text
 from fewview.report.charts import chart
-from fewview.results import (
+from fewview.report.text import (
     Evaluation,
     camera_advice,
     camera_table,
@@ -13,7 +13,7 @@ from fewview.results import (
     last_with,
     score_label,
 )
-from fewview.run import Run
+from fewview.runs.run import Run
 
 
 def adaptive_section(evaluation: Evaluation) -> Section:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from fewview.report.blocks import Block, Chapter, Charts, Picture, Section, Table, Text
 from fewview.report.charts import chart
-from fewview.results import score_label
+from fewview.report.text import score_label
 from fewview.sweeps.folder import Sweep, join_sweeps
 from fewview_tune.summary import VIEWS
 

@@ -10,9 +10,9 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from fewview.selection.depth import DepthSensor
 from fewview.selection.rays import Volume
 from fewview.selection.rollout import Policy, State, best_remaining
-from fewview.tasks.depth import DepthSensor
 
 NEAR = 2.5
 """In cells. Within it a point of a fully observed plane has 20 neighbours, and one on its edge 12."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from fewview.recipe import Epsilon
+from fewview.config.recipe import Epsilon
 from fewview.selection.rollout import STOP, Policy, State, best_remaining
 from fewview.tasks.base import TaskNetwork
 

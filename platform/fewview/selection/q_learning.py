@@ -9,7 +9,7 @@ from fewview.selection.policies import Greedy
 from fewview.selection.rewards import Reward, Step
 from fewview.selection.rollout import STOP, State, ViewSource
 from fewview.tasks.base import Task, Tensors
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 SAME_REWARD = 1e-3
 

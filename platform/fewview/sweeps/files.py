@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from fewview.recipe import NAMED, Recipe, flattened, names_a_file
-from fewview_data.location import Location
-from fewview_render.errors import InputError
-from fewview_render.typed_files import MAX_BYTES, parse_yaml, suggestion
+from fewview.config.recipe import NAMED, Recipe, flattened, names_a_file
+from fewview_base.errors import InputError
+from fewview_base.typed_files import MAX_BYTES, parse_yaml, suggestion
+from fewview_data.files.location import Location
 from fewview_tune.spec import Objective, Resources, Space, SweepSpec
 
 SHIPPED = {file.name.removesuffix(".yaml"): file for file in (files("fewview_tune") / "sweeps").iterdir()}

@@ -10,10 +10,10 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from fewview import __version__
-from fewview.recipe import Recipe
-from fewview.results import TextTable
-from fewview_data.location import Location
-from fewview_render.errors import InputError
+from fewview.config.recipe import Recipe
+from fewview.report.text import TextTable
+from fewview_base.errors import InputError
+from fewview_data.files.location import Location
 from fewview_tune import tables
 from fewview_tune.spec import Setting
 from fewview_tune.summary import Results

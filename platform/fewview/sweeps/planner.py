@@ -4,17 +4,17 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from fewview.keys import level_of
-from fewview.recipe import CODE_KEYS, STAGES, Recipe, load_recipe
-from fewview.run import Run
+from fewview.config.keys import level_of
+from fewview.config.recipe import CODE_KEYS, STAGES, Recipe, load_recipe
+from fewview.runs.run import Run
 from fewview.sweeps.files import SweepFile
 from fewview.sweeps.trial import TrialJob
 from fewview.tasks import KINDS, make_task, planner_of, usual_task
 from fewview.training.plan import Plan, plan_run, resolve_recipe
-from fewview_data.location import Location, Where
+from fewview_base.errors import InputError
+from fewview_base.typed_files import suggestion
+from fewview_data.files.location import Location, Where
 from fewview_data.store import Store
-from fewview_render.errors import InputError
-from fewview_render.typed_files import suggestion
 from fewview_tune.schedule import Ledger, Schedule
 from fewview_tune.spec import Setting
 from fewview_tune.trials import Trial

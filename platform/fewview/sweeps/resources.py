@@ -6,7 +6,7 @@ from functools import partial
 
 from fewview.cluster.checks import capacity, fair_cpus, gpus_each, require_resources
 from fewview.sweeps.trial import Share, TrialJob, explain
-from fewview_render.errors import InputError, WorkError
+from fewview_base.errors import InputError, WorkError
 from fewview_tune.driver import run_trials
 from fewview_tune.schedule import Ledger, Schedule
 from fewview_tune.spec import SweepSpec

@@ -19,11 +19,11 @@ from fewview.sweeps.folder import (
 from fewview.sweeps.planner import Planner, plan_sweep
 from fewview.sweeps.winners import save_winners
 from fewview.tasks import make_task
-from fewview_data.lease import exclusive
-from fewview_data.location import Location, Where
-from fewview_data.progress import Advance, progress
+from fewview_base.errors import InputError
+from fewview_base.progress import Advance, progress
+from fewview_data.files.lease import exclusive
+from fewview_data.files.location import Location, Where
 from fewview_data.store import Store
-from fewview_render.errors import InputError
 from fewview_tune.schedule import Schedule
 from fewview_tune.trials import Outcome, Trial
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from fewview.recipe import Recipe
+from fewview.config.recipe import Recipe
 from fewview.training.plan import Plan
-from fewview_render.errors import WorkError, failure_reason
+from fewview_base.errors import WorkError, failure_reason
 from fewview_tune.trials import Outcome, Reporter
 
 
@@ -55,7 +55,7 @@ class TrialJob:
 def _train(plan: Plan, share: Share, cpus: int, reporter: Reporter) -> None:
     import torch
 
-    from fewview.device import granted
+    from fewview.runtime.device import granted
     from fewview.training.distributed import train_on_ray
     from fewview.training.pipeline import train_here
 

@@ -1,9 +1,9 @@
 """The winning settings, as recipes that `fewview train` takes."""
 
-from fewview.recipe import CODE_KEYS, STAGES
+from fewview.config.recipe import CODE_KEYS, STAGES
+from fewview.config.user_code import UserCode, is_file
 from fewview.sweeps.folder import WINNERS
 from fewview.sweeps.planner import Planner
-from fewview.user_code import UserCode, is_file
 from fewview_tune.summary import Winner
 
 

@@ -5,12 +5,12 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from fewview.recipe import Recipe
+    from fewview.config.recipe import Recipe
     from fewview.report.chapters import Chapters
-    from fewview.summary import Summary
+    from fewview.report.summary import Summary
     from fewview.sweeps.planner import Planner
     from fewview.tasks.base import Task
-    from fewview_data.manifest import Manifest
+    from fewview_data.store.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class TaskKind:
     views_is_a_limit: bool = False
     """Its episodes stop when they are sure, so there may be fewer cameras than `views`."""
     planner: str = "fewview.sweeps.planner:Planner"
-    summary: str = "fewview.summary:Summary"
+    summary: str = "fewview.report.summary:Summary"
     chapters: str = "fewview.report.chapters:Chapters"
 
 

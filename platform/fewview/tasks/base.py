@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewview.tasks.depth import DepthSensor, stored_depth
+from fewview.selection.depth import DepthSensor, stored_depth
 from fewview.tasks.inputs import Inputs, Samples
-from fewview_data.manifest import Manifest
 from fewview_data.store import Store
+from fewview_data.store.manifest import Manifest
 
 if TYPE_CHECKING:
-    from fewview.recipe import Recipe
+    from fewview.config.recipe import Recipe
     from fewview.selection.rollout import Policy
     from fewview.training.stages import Stage
 

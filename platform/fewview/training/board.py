@@ -7,7 +7,7 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.summary import scalar
 
-from fewview.run import Run
+from fewview.runs.run import Run
 
 
 def write_board(run: Run, name: str) -> None:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from fewview.evaluation.statistics import Estimate
-from fewview.tensor_files import load_tensors, prefixed, save_tensors, under
-from fewview_data.location import Location
+from fewview.runtime.tensor_files import load_tensors, prefixed, save_tensors, under
+from fewview_data.files.location import Location
 
 
 @dataclass

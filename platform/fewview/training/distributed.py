@@ -10,13 +10,13 @@ from unittest.mock import patch
 
 from fewview.cluster.checks import fair_cpus, gpus_each, require_resources, require_visible
 from fewview.cluster.session import ray_session
-from fewview.recipe import STAGES
-from fewview.run import Run
+from fewview.config.recipe import STAGES
+from fewview.runs.run import Run
 from fewview.training.plan import Plan, set_up
 from fewview.training.ray_feed import FEED_CPUS, feed_from_ray
 from fewview.training.relay import follow, relay
-from fewview_data.lease import exclusive
-from fewview_render.errors import InputError, WorkError
+from fewview_base.errors import InputError, WorkError
+from fewview_data.files.lease import exclusive
 
 if TYPE_CHECKING:
     from fewview.training.loop import OnEpoch
@@ -150,10 +150,10 @@ def _work(config: dict[str, Any]) -> None:
     import ray.train
     import torch
 
-    from fewview.device import granted
-    from fewview.team import Team
+    from fewview.runs.context import no_progress
+    from fewview.runtime.device import granted
+    from fewview.runtime.workers import Team
     from fewview.training.pipeline import work
-    from fewview.workshop import no_progress
 
     plan, context = config["plan"], ray.train.get_context()
     team = Team(context.get_world_rank(), context.get_world_size())

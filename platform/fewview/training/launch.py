@@ -7,10 +7,10 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from fewview.cluster.session import MOST_THREADS, has_cluster
-from fewview.run import Run
+from fewview.runs.run import Run
 from fewview.training.plan import Plan
-from fewview_data.progress import progress
-from fewview_render.errors import InputError, WorkError, failure_reason
+from fewview_base.errors import InputError, WorkError, failure_reason
+from fewview_base.progress import progress
 
 SMALL_PIXELS = 50_000_000
 """A store of more trains for so long that Ray Train's start, of half a minute, counts for little."""

@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fewview.modeling.folding import folded
+from fewview.runs.context import Workshop
 from fewview.tasks.base import TaskNetwork
-from fewview.tasks.folding import folded
 from fewview.tasks.inputs import Arrays
 from fewview.training.batches import Batch
-from fewview.workshop import Workshop
 
 Metrics = dict[str, Tensor | float]
 

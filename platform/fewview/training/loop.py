@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from fewview.recipe import Recipe
-from fewview.run import Run, output_name, write_json
-from fewview.tensor_files import save_tensors
+from fewview.config.recipe import Recipe
+from fewview.runs.run import Run, output_name, write_json
+from fewview.runtime.tensor_files import save_tensors
 from fewview.training.batches import Batch, Feed
 from fewview.training.checkpoints import Standing
 from fewview.training.stages import Stage
-from fewview_data.progress import Advance
-from fewview_render.errors import WorkError
+from fewview_base.errors import WorkError
+from fewview_base.progress import Advance
 
 OnEpoch = Callable[[str, dict[str, Any]], None]
 """Is given a stage's name and an epoch's metrics. Some epochs have the key `validation`."""

@@ -8,26 +8,26 @@ from typing import cast
 import numpy as np
 import torch
 
+from fewview.config.recipe import StageName
 from fewview.evaluation.evaluate import evaluate_into
-from fewview.models import Model, selector_class
-from fewview.recipe import StageName
-from fewview.run import Run
-from fewview.selection.cache import FeatureCache, network_key
+from fewview.runs.cache import FeatureCache, network_key
+from fewview.runs.context import Progress, Workshop, no_progress
+from fewview.runs.features import Encoder
+from fewview.runs.models import Model, selector_class
+from fewview.runs.run import Run
+from fewview.runtime.tensor_files import load_tensors
+from fewview.runtime.workers import Team
 from fewview.selection.rewards import Reward, rewards_of
-from fewview.selection.sources import Encoder
 from fewview.tasks import make_task
 from fewview.tasks.base import Task
-from fewview.team import Team
-from fewview.tensor_files import load_tensors
 from fewview.training.batches import Feed, copy_seeds, feed_here
 from fewview.training.board import write_board
 from fewview.training.loop import OnEpoch, run_stage
 from fewview.training.plan import Plan, set_up
 from fewview.training.stages import JointStage, SelectorStage, Stage, TaskStage
-from fewview.workshop import Progress, Workshop, no_progress
-from fewview_data.lease import exclusive
-from fewview_render.errors import InputError, WorkError
-from fewview_render.typed_files import suggestion
+from fewview_base.errors import InputError, WorkError
+from fewview_base.typed_files import suggestion
+from fewview_data.files.lease import exclusive
 
 
 def check_plan(plan: Plan, workers: int = 1) -> None:

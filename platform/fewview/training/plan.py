@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fewview.keys import Level
-from fewview.matching import check_cameras, check_manifest, check_same_splits
-from fewview.recipe import CODE_KEYS, STAGES, Recipe, StageName, flattened, load_recipe
-from fewview.run import RECIPE, RECORD, RESULTS, Record, Run, output_name, versions
-from fewview.user_code import UserCode, identity, own_code
-from fewview_data.location import Location, Where
+from fewview.config.keys import Level
+from fewview.config.recipe import CODE_KEYS, STAGES, Recipe, StageName, flattened, load_recipe
+from fewview.config.user_code import UserCode, identity, own_code
+from fewview.runs.matching import check_cameras, check_manifest, check_same_splits
+from fewview.runs.run import RECIPE, RECORD, RESULTS, Record, Run, output_name, versions
+from fewview_base.errors import InputError
+from fewview_data.files.location import Location, Where
 from fewview_data.store import Store
-from fewview_render.errors import InputError
 
 
 @dataclass(frozen=True)

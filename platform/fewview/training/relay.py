@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from typing import Any
 
-from fewview_data.location import Location
-from fewview_data.progress import Advance, progress
-from fewview_render.errors import WorkError
+from fewview_base.errors import WorkError
+from fewview_base.progress import Advance, progress
+from fewview_data.files.location import Location
 
 SECONDS = 0.5
 FILE = "progress.json"

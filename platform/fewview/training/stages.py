@@ -7,19 +7,19 @@ from typing import Any, cast
 import numpy as np
 from torch import Tensor, nn
 
+from fewview.config.recipe import StageName
 from fewview.evaluation.scoring import Scorer
 from fewview.evaluation.statistics import Estimate, estimate
-from fewview.models import Model
-from fewview.recipe import StageName
+from fewview.runs.context import Workshop
+from fewview.runs.features import Encoder
+from fewview.runs.models import Model
 from fewview.selection.policies import Exploring, epsilon_at
 from fewview.selection.q_learning import QLearning
 from fewview.selection.rewards import Reward
 from fewview.selection.rollout import State, ViewSource, rollout
-from fewview.selection.sources import Encoder
 from fewview.tasks.base import TaskNetwork
 from fewview.training.batches import Batch, Batches
 from fewview.training.learner import Learner, Metrics
-from fewview.workshop import Workshop
 
 PROBED_STEPS = 4
 

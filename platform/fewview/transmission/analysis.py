@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from fewview.config.transmit import CHOSEN, TransmitKeys
 from fewview.evaluation.statistics import Estimate, estimate, share_interval
-from fewview.run import Run
+from fewview.runs.context import Workshop
+from fewview.runs.run import Run
 from fewview.transmission.choosing import Chooser
 from fewview.transmission.costs import costs_of
-from fewview.transmission.keys import CHOSEN, TransmitKeys
 from fewview.transmission.measures import Views
 from fewview.transmission.schemes import SCHEMES
 from fewview.transmission.scoring import SchemeScorer
 from fewview.transmission.tradeoffs import likely_loss
-from fewview.workshop import Workshop
 
 SCALE_VIEWS = 1200
 _JUDGING = ("importance", "high_entropy")

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from fewview.config.transmit import TransmitKeys
 from fewview.transmission.deployed import Deployed, map_array
 from fewview.transmission.images import sized, whole_view
 from fewview.transmission.importance import importance_of
-from fewview.transmission.keys import TransmitKeys
 from fewview.transmission.messages import Message, Request
 from fewview.transmission.saliency import saliency_score
 from fewview.transmission.schemes import WITH_IMPORTANCE, Sent, what_is_sent
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 
 class Camera:

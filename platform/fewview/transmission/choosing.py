@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from fewview.config.transmit import TransmitKeys
 from fewview.transmission.costs import costs_of
-from fewview.transmission.keys import TransmitKeys
 from fewview.transmission.scoring import SchemeScorer
 from fewview.transmission.tradeoffs import likely_loss, rank
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fewview.transmission.keys import LINKS, LinkName, TransmitKeys
+from fewview.config.transmit import LINKS, LinkName, TransmitKeys
 
 JPEG_FLOPS = 16  # for each value: colour conversion, a fast DCT and quantising
 

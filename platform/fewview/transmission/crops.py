@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from fewview.config.transmit import SCALE
 from fewview.training.batches import Batch, Batches
 from fewview.transmission.images import sized, whole_view
-from fewview.transmission.keys import SCALE
 
 STEPS_AN_EPOCH = 200
 CANDIDATES = 3

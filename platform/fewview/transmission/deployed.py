@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewview.device import Device
-from fewview.flops import count_flops
+from fewview.config.transmit import TransmitKeys
+from fewview.modeling.flops import count_flops
+from fewview.modeling.folding import for_inference
+from fewview.runtime.device import Device
 from fewview.tasks.base import TaskNetwork
-from fewview.tasks.folding import for_inference
 from fewview.transmission.images import sized
-from fewview.transmission.keys import TransmitKeys
 from fewview.transmission.network import TransmitNetwork
 
 Images = Sequence[np.ndarray]

@@ -6,15 +6,15 @@ from typing import Any, get_args
 
 import numpy as np
 
-from fewview.run import RESULTS, Run, write_json
+from fewview.config.transmit import CHOSEN, Method, TransmitKeys
+from fewview.runs.context import Workshop
+from fewview.runs.run import RESULTS, Run, write_json
 from fewview.transmission.analysis import Analysis
 from fewview.transmission.choosing import CANDIDATES
 from fewview.transmission.examples import write_examples
 from fewview.transmission.images import sized, whole_view
-from fewview.transmission.keys import CHOSEN, Method, TransmitKeys
 from fewview.transmission.scoring import SchemeScorer
-from fewview.workshop import Workshop
-from fewview_data.location import Location
+from fewview_data.files.location import Location
 
 KEPT_VIEWS = (1, 2, 4)
 RANDOM_DRAWS = 200

@@ -5,12 +5,12 @@ from typing import Any
 import cv2
 import numpy as np
 
+from fewview.config.transmit import TransmitKeys
 from fewview.evaluation.pictures import evenly_spaced, save_picture
 from fewview.transmission.images import sized, whole_view
-from fewview.transmission.keys import TransmitKeys
 from fewview.transmission.saliency import saliency_map
 from fewview.transmission.scoring import SchemeScorer
-from fewview_data.location import Location
+from fewview_data.files.location import Location
 
 
 def write_examples(

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 CUT_STRIDE = 8  # a ResNet's second stage
 PROBE_SIDE = 64

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from fewview_base.errors import InputError
 from fewview_render.codec import coloured
-from fewview_render.errors import InputError
 
 
 def sized(image: np.ndarray, side: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewview.transmission.keys import TransmitKeys
+from fewview.config.transmit import TransmitKeys
 
 PERCENTILES = np.arange(101.0)
 STEP = 0.01  # what a message can tell apart

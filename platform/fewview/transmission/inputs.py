@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fewview.config.transmit import TransmitKeys
 from fewview.tasks.classify.inputs import ClassInputs
 from fewview.tasks.inputs import Arrays
 from fewview.transmission.images import sized, whole_view
-from fewview.transmission.keys import TransmitKeys
 from fewview_render.codec import decode_image, encode_jpeg
 
 FORMS = {"whole": 0.3, "medium": 0.15, "small": 0.35, "enhanced": 0.2}

@@ -12,17 +12,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewview.device import Device
-from fewview.models import Model
-from fewview.selection.cache import FeatureCache, network_key
-from fewview.selection.sources import PIXELS_AT_ONCE, Encoder, blocks
+from fewview.config.transmit import Method, TransmitKeys
+from fewview.runs.cache import FeatureCache, network_key
+from fewview.runs.context import Workshop
+from fewview.runs.features import PIXELS_AT_ONCE, Encoder, blocks
+from fewview.runs.models import Model
+from fewview.runtime.device import Device
 from fewview.transmission.deployed import Deployed
 from fewview.transmission.images import psnr, sized, whole_view
 from fewview.transmission.inputs import side_of
-from fewview.transmission.keys import Method, TransmitKeys
 from fewview.transmission.messages import Message
 from fewview.transmission.saliency import saliency_score
-from fewview.workshop import Workshop
 
 Measure = Callable[[list[np.ndarray]], np.ndarray]
 """Gives [M, width] for M whole views."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewview.transmission.keys import TransmitKeys
-from fewview_data.photos import photo_size
+from fewview.config.transmit import TransmitKeys
+from fewview_base.errors import InputError
+from fewview_data.sources.photos import photo_size
 from fewview_render.codec import decode_image, encode_jpeg
-from fewview_render.errors import InputError
 
 HEADER = struct.Struct("<BHHHHH")
 """Kind, camera, importance in hundredths, and the content's height, width and channels."""

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewview.recipe import Recipe
+from fewview.config.recipe import Recipe
 from fewview.tasks.base import Tensors
 from fewview.tasks.classify.task import MVCNN
 from fewview.transmission.halves import Halves

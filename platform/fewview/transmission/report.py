@@ -6,8 +6,8 @@ from fewview.report import sweeps
 from fewview.report.blocks import Block, Charts, Picture, Section, Table, Text
 from fewview.report.chapters import Chapters
 from fewview.report.charts import chart
-from fewview.results import Evaluation
-from fewview.run import Run
+from fewview.report.text import Evaluation
+from fewview.runs.run import Run
 from fewview.sweeps.folder import Sweep
 from fewview.transmission.schemes import SCHEMES
 from fewview.transmission.tables import LINK_NAMES, scheme_table, swept_key, swept_rows, tolerance_table

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from fewview.transmission.keys import TransmitKeys
+from fewview.config.transmit import TransmitKeys
 
 SCHEMES = ("full", "baseline", "weighted", "hr", "lr", "enhanced", "selective")
 WITH_IMPORTANCE = ("weighted", "hr", "lr", "enhanced")

@@ -11,12 +11,12 @@ import torch
 from scipy.special import log_softmax
 from torch import Tensor
 
+from fewview.config.transmit import Method, TransmitKeys
+from fewview.runs.features import blocks
 from fewview.selection.rollout import STOP
-from fewview.selection.sources import blocks
 from fewview.transmission.costs import Usage, packing_flops
 from fewview.transmission.deployed import map_array
 from fewview.transmission.importance import importance_of, scale_of
-from fewview.transmission.keys import Method, TransmitKeys
 from fewview.transmission.measures import Views
 from fewview.transmission.messages import HEADER, REQUEST, Message
 from fewview.transmission.saliency import saliency_flops

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fewview.models import Model
+from fewview.config.transmit import TransmitKeys
+from fewview.runs.models import Model
 from fewview.selection.rollout import STOP, State, rollout
-from fewview.transmission.keys import TransmitKeys
 
 Fetch = Callable[[Tensor, Tensor, Tensor], Tensor]
 """Gives the features [M, D] for episodes [M], their cameras [M], and whether each view is whole [M]."""

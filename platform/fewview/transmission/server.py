@@ -8,13 +8,13 @@ import torch
 from scipy.special import softmax
 from torch import Tensor
 
-from fewview.models import Model
+from fewview.config.transmit import TransmitKeys
+from fewview.runs.models import Model
 from fewview.transmission.deployed import Deployed, map_array
-from fewview.transmission.keys import TransmitKeys
 from fewview.transmission.messages import Message, Request
 from fewview.transmission.schemes import WITH_IMPORTANCE, is_enhanced, pooled
 from fewview.transmission.selective import Dialogue
-from fewview_render.errors import InputError, WorkError
+from fewview_base.errors import InputError, WorkError
 
 Ask = Callable[[int, bytes], bytes | None]
 """Takes a request to a camera, and gives its reply, or None where none came."""

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewview.transmission.keys import SCALE
+from fewview.config.transmit import SCALE
 
 RESIDUAL = 0.2
 SLOPE = 0.2

@@ -10,7 +10,8 @@ from torch.func import functional_call
 from torch.nn import functional
 
 from fewview.evaluation.statistics import Estimate
-from fewview.tasks.backbones import Normalise, create_backbone
+from fewview.modeling.backbones import Normalise, create_backbone
+from fewview.runs.context import Workshop
 from fewview.training.batches import Batch
 from fewview.training.learner import Metrics
 from fewview.training.stages import Stage
@@ -18,7 +19,6 @@ from fewview.transmission.crops import Crops
 from fewview.transmission.halves import Halves
 from fewview.transmission.images import psnr, sized, whole_view
 from fewview.transmission.superres import Generator, discriminator, relativistic_loss, to_floats
-from fewview.workshop import Workshop
 
 VALIDATION_VIEWS = 64
 DISCRIMINATOR_RATE = 0.1  # of the generator's

@@ -7,16 +7,16 @@ import time
 from dataclasses import replace
 from functools import cached_property
 
-from fewview.recipe import Recipe
+from fewview.config.recipe import Recipe
 from fewview.sweeps.planner import Planner
 from fewview.sweeps.trial import TrialJob
 from fewview.training.plan import Plan
 from fewview.transmission.schemes import SCHEMES
 from fewview.transmission.tradeoffs import rank
-from fewview_data.location import Location
-from fewview_data.progress import progress
-from fewview_render.errors import InputError
-from fewview_render.typed_files import suggestion
+from fewview_base.errors import InputError
+from fewview_base.progress import progress
+from fewview_base.typed_files import suggestion
+from fewview_data.files.location import Location
 from fewview_tune.schedule import Ledger, Schedule
 from fewview_tune.trials import Outcome
 
@@ -31,8 +31,8 @@ class TransmissionPlanner(Planner):
         return bool(self.source) and not self.base.stages and scoring.issuperset(self.spec.recipe_keys)
 
     def run_here(self, schedule: Schedule, ledger: Ledger) -> None:
+        from fewview.runs.context import Workshop
         from fewview.transmission.analysis import Analysis
-        from fewview.workshop import Workshop
 
         assert self.source
         first = next(iter(self.jobs.values())).plan

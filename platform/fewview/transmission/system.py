@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from fewview.device import Device
-from fewview.models import Models, own_selector
-from fewview.recipe import CHANGEABLE_KEYS, flattened
-from fewview.run import Run
+from fewview.config.recipe import CHANGEABLE_KEYS, flattened
+from fewview.config.transmit import CHOSEN
+from fewview.runs.models import Models, own_selector
+from fewview.runs.run import Run
+from fewview.runtime.device import Device
 from fewview.tasks import make_task
 from fewview.transmission.camera import Camera
 from fewview.transmission.deployed import Deployed
-from fewview.transmission.keys import CHOSEN
 from fewview.transmission.schemes import SCHEMES
 from fewview.transmission.server import Answer, Server
-from fewview_render.errors import InputError
-from fewview_render.typed_files import suggestion
+from fewview_base.errors import InputError
+from fewview_base.typed_files import suggestion
 
 CHANGEABLE = CHANGEABLE_KEYS | {f"transmit.{name}" for name in (*CHOSEN, "codec", "quality", "wholes")}
 

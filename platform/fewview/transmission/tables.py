@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from fewview.results import Evaluation, TextTable
-from fewview.summary import Summary
+from fewview.report.summary import Summary
+from fewview.report.text import Evaluation, TextTable
 from fewview.transmission.tradeoffs import Row, cheapest
 
 if TYPE_CHECKING:

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from fewview.recipe import Recipe
+from fewview.config.recipe import Recipe
 from fewview.tasks.classify.task import Classification
 from fewview.tasks.inputs import Samples
 from fewview.transmission.inputs import ReceivedInputs
 from fewview.transmission.network import TransmitNetwork
-from fewview_data.manifest import Manifest
+from fewview_base.errors import InputError
 from fewview_data.store import Store
-from fewview_render.errors import InputError
+from fewview_data.store.manifest import Manifest
 
 if TYPE_CHECKING:
     from fewview.training.stages import Stage

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 from fewview_render.geometry import MAX_FILE_BYTES, Mesh, PointCloud
 from fewview_render.readers.scanobjectnn import read_bin
 from fewview_render.settings import SUFFIXES, RenderSettings

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 from fewview_render.geometry import MAX_ELEMENTS, MAX_FILE_BYTES, PointCloud, check_count, to_colours
 from fewview_render.optional import import_optional
 from fewview_render.readers.numbers import read_rows

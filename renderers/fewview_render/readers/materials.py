@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 MAX_TEXTURE_SIDE = 1024
 """Larger textures are scaled down to this."""

@@ -5,7 +5,7 @@ import re
 import numpy as np
 from numba import njit
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 _POWERS = 10.0 ** np.arange(309)
 _SPACE, _NEWLINE, _RETURN, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b" \n\r#+-.09e"

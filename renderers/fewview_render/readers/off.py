@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 from fewview_render.geometry import Mesh, check_count, to_colours
 from fewview_render.readers.numbers import read_rows
 from fewview_render.readers.polygons import triangulate

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 from fewview_render.geometry import check_count
 
 MAX_CORNERS = 1000

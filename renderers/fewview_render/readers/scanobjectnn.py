@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 from fewview_render.geometry import PointCloud, to_colours
 
 CLASSES = (

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import trimesh
 
-from fewview_render.errors import InputError, failure_reason
+from fewview_base.errors import InputError, failure_reason
 from fewview_render.geometry import Mesh, PointCloud, Textures, check_count, to_colours
 from fewview_render.readers.materials import SideFiles, surface_of
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 import yaml
 
+from fewview_data.files.source import Source
 from fewview_data.rigs.checks import find_problems, foot_errors
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.labels import boxes_in, positions
 from fewview_data.rigs.prepare import read_recording
 from fewview_data.rigs.projection import at_height, coverage, in_frame, project, resized, stretch
 from fewview_data.rigs.published import MULTIVIEWX, WILDTRACK, read_people, read_rig
-from fewview_data.source import Source
 from fewview_render.camera import Camera
 
 

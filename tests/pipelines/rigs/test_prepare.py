@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import yaml
 
+from fewview_base.errors import InputError
+from fewview_data.files.source import Source
 from fewview_data.rigs.labels import stored_people
 from fewview_data.rigs.prepare import coverage_file, read_recording, rig_job
 from fewview_data.rigs.rig import Person
-from fewview_data.source import Source
 from fewview_data.store import Store
 from fewview_render.codec import decode_image
-from fewview_render.errors import InputError
 
 # Both cameras hang 4 m over (2, 2) and look straight down; B has twice A's pixels.
 POSE = {"rvec": [np.pi, 0, 0], "tvec": [-2, 2, 4]}

@@ -3,9 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
+from fewview_base.errors import InputError
 from fewview_data.rigs.field_text import format_positions, read_positions
 from fewview_data.rigs.scores import NOBODY, count_frame, match
-from fewview_render.errors import InputError
 
 
 def score(cli, folder, truth, detections, *options):

@@ -6,7 +6,7 @@ import pytest
 import ray
 
 from fewview.cluster.checks import capacity, require_resources
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 
 def test_processes_span_neither_nodes_nor_gpus(ray_cluster, monkeypatch):

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from fewview.cluster.session import _joined
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 DRIVER = """
 import json, os, signal, sys, time
@@ -48,7 +48,7 @@ sys.addaudithook(watch)
 STRANGER = """
 import sys
 from fewview.cluster.session import ray_session
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
 
 try:
     with ray_session(sys.argv[1]):

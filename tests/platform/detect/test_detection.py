@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from fewview.recipe import load_recipe
+from fewview.config.recipe import load_recipe
 from fewview.selection.rollout import STOP, State
 from fewview.tasks.base import Example
 from fewview.tasks.detect.crowd import hall_rig
@@ -16,11 +16,11 @@ from fewview.tasks.detect.losses import peak_loss
 from fewview.tasks.detect.max_fov import MaxFov
 from fewview.tasks.detect.task import Detection
 from fewview.tasks.inputs import stack_views
-from fewview_data.manifest import Manifest
+from fewview_base.errors import InputError
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.rig import Person
+from fewview_data.store.manifest import Manifest
 from fewview_render.camera import Camera
-from fewview_render.errors import InputError
 
 RIG = hall_rig()
 MANIFEST = Manifest(

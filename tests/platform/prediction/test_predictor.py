@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewview.prediction.footage import Sample
 from fewview.prediction.predictor import Predictor
+from fewview.prediction.samples import Sample
+from fewview_base.errors import InputError
 from fewview_data.store import Store
-from fewview_render.errors import InputError
 from fewview_render.shapes import write_shapes
 
 TORCH = ("--backend", "torch")

@@ -10,12 +10,12 @@ import torch
 from fewview.evaluation.adaptive import CONFIDENCES, cheapest
 from fewview.evaluation.evaluate import evaluate
 from fewview.report.page import write_report
-from fewview.run import Run
+from fewview.runs.run import Run
+from fewview.selection.depth import DepthSensor
 from fewview.selection.next_best import See, Voxel
 from fewview.selection.policies import Stopping
 from fewview.selection.rays import Volume
 from fewview.selection.rollout import STOP, State
-from fewview.tasks.depth import DepthSensor
 from fewview.tasks.detect.cylinders import cylinder_depth
 from fewview_render.camera import Camera
 from fewview_render.settings import RenderSettings

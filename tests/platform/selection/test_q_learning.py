@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from fewview.recipe import Epsilon
+from fewview.config.recipe import Epsilon
+from fewview.modeling.selectors import SELECTORS
 from fewview.selection.policies import Exploring, Greedy, epsilon_at
 from fewview.selection.q_learning import QLearning
 from fewview.selection.rewards import at_the_end, loss_delta
 from fewview.selection.rollout import rollout
-from fewview.selection.selectors import SELECTORS
 from fewview.tasks.base import TaskNetwork
 from fewview.tasks.classify.task import margin
 

@@ -5,17 +5,17 @@ import json
 import pytest
 
 from fewview import __version__
-from fewview.recipe import load_recipe
-from fewview.run import Run
-from fewview.summary import Summary
+from fewview.config.recipe import load_recipe
+from fewview.report.summary import Summary
+from fewview.runs.run import Run
 from fewview.sweeps.files import SHIPPED, load_sweep
 from fewview.sweeps.folder import read_sweep
 from fewview.sweeps.planner import plan_sweep
 from fewview.sweeps.running import run_sweep
 from fewview.training.pipeline import train_here
-from fewview_data.location import Location
+from fewview_base.errors import InputError
+from fewview_data.files.location import Location
 from fewview_data.store import Store
-from fewview_render.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("trials_run_here")
 

@@ -8,11 +8,11 @@ import pandas as pd
 import psutil
 import yaml
 
-from fewview.recipe import load_recipe
-from fewview.run import Run
+from fewview.config.recipe import load_recipe
+from fewview.runs.run import Run
 from fewview.sweeps.folder import read_sweep
 from fewview.training.plan import plan_run
-from fewview_data.location import Location
+from fewview_data.files.location import Location
 
 
 def write_sweep(folder, tiny, **more):

@@ -11,14 +11,14 @@ from scipy import stats
 
 from fewview.evaluation.evaluate import evaluate
 from fewview.evaluation.statistics import estimate, share_interval
+from fewview.modeling.folding import folded
 from fewview.prediction.predictor import Predictor
-from fewview.selection.cache import FeatureCache
-from fewview.selection.sources import Encoder
-from fewview.tasks.folding import folded
-from fewview.tensor_files import load_tensors, under
+from fewview.runs.cache import FeatureCache
+from fewview.runs.context import Workshop
+from fewview.runs.features import Encoder
+from fewview.runtime.tensor_files import load_tensors, under
 from fewview.training.pipeline import train_here
 from fewview.training.plan import plan_run
-from fewview.workshop import Workshop
 from fewview_data.store import Store
 
 CAMERAS = [0, 2, 3, 6, 9]

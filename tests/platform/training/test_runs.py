@@ -7,18 +7,18 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from fewview.device import Device, granted
+from fewview.config.recipe import STAGES
 from fewview.evaluation.evaluate import evaluate
 from fewview.prediction.predictor import Predictor
-from fewview.recipe import STAGES
-from fewview.run import Run
+from fewview.runs.context import Workshop
+from fewview.runs.run import Run
+from fewview.runtime.device import Device, granted
+from fewview.runtime.tensor_files import load_tensors
 from fewview.tasks.detect.crowd import write_crowd
-from fewview.tensor_files import load_tensors
 from fewview.training import launch
 from fewview.training.pipeline import build_stage, train_here
 from fewview.training.plan import plan_run, resolve_recipe
-from fewview.workshop import Workshop
-from fewview_render.errors import InputError, WorkError
+from fewview_base.errors import InputError, WorkError
 
 OWN_CODE = """
 import torch

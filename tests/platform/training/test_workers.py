@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 import torch
 
-from fewview.recipe import STAGES, parse_overrides
-from fewview.run import Run
-from fewview.team import Team
-from fewview.tensor_files import load_tensors
+from fewview.config.recipe import STAGES, parse_overrides
+from fewview.runs.context import Workshop
+from fewview.runs.run import Run
+from fewview.runtime.tensor_files import load_tensors
+from fewview.runtime.workers import Team
 from fewview.training.batches import Batches
 from fewview.training.pipeline import build_stage, train_here
 from fewview.training.plan import plan_run
 from fewview.training.ray_feed import feed_from_ray
-from fewview.workshop import Workshop
 from fewview_data.store import Store
 
 KEYS = ["freeze_norm=true", "precision=float32", "epochs=1", "batch=12", "episodes=2", "augmented_copies=1"]

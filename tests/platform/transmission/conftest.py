@@ -1,6 +1,6 @@
 import pytest
 
-from fewview.run import Run
+from fewview.runs.run import Run
 
 SMALL_RUN = [
     *("transmit.whole=32", "transmit.input=32", "cameras=[0,3,6,9]", "views=2", "precision=float32"),

@@ -13,20 +13,20 @@ from safetensors.torch import save_file
 from scipy.stats import percentileofscore
 from torchvision.models import GoogLeNet
 
-from fewview.device import Device
-from fewview.recipe import Recipe, load_recipe
+from fewview.config.recipe import Recipe, load_recipe
+from fewview.config.transmit import TransmitKeys
+from fewview.runtime.device import Device
 from fewview.tasks import make_task
 from fewview.transmission.costs import Usage, costs_of
 from fewview.transmission.deployed import Deployed, map_array
 from fewview.transmission.images import psnr, whole_view
 from fewview.transmission.importance import importance_of, scale_of
-from fewview.transmission.keys import TransmitKeys
 from fewview.transmission.messages import HEADER, Message
 from fewview.transmission.saliency import conspicuity_maps, saliency_map, saliency_score
 from fewview.transmission.superres import Generator
 from fewview.transmission.tradeoffs import cheapest, frontier, likely_loss
-from fewview_data.manifest import Manifest
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
+from fewview_data.store.manifest import Manifest
 
 KEYS = TransmitKeys()
 PHOTOS = Manifest(kind="objects", size=(256, 256), cameras=["a", "b"], classes=["cup", "dog"])

@@ -6,15 +6,15 @@ import pytest
 import torch
 
 from fewview.evaluation.evaluate import evaluate
+from fewview.runs.context import Workshop
 from fewview.training.plan import plan_run, resolve_recipe
 from fewview.transmission.images import sized
 from fewview.transmission.messages import Message, Request
 from fewview.transmission.schemes import SCHEMES
 from fewview.transmission.superres_stage import SuperresStage
 from fewview.transmission.system import System
-from fewview.workshop import Workshop
+from fewview_base.errors import InputError, WorkError
 from fewview_data.store import Store
-from fewview_render.errors import InputError, WorkError
 
 CAMERAS = [0, 3, 6, 9]
 SMALL, WHOLE, NOTICE, REQUEST = 11 + 8 * 8 * 3, 11 + 32 * 32 * 3, 11, 5

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from fewview.tasks.classify.keys import ClassifyKeys
+from fewview.config.classify import ClassifyKeys
 from fewview.tasks.inputs import Arrays, Inputs
 from fewview_data.store import Store
 from fewview_render.codec import coloured

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewview.recipe import Recipe
-from fewview.tasks.backbones import Normalise, create_backbone, freeze_leading
+from fewview.config.recipe import Recipe
+from fewview.modeling.backbones import Normalise, create_backbone, freeze_leading
 from fewview.tasks.base import Drawing, Example, Prediction, Task, TaskNetwork, Tensors
 from fewview.tasks.classify.inputs import ClassInputs
-from fewview_data.manifest import Manifest
-from fewview_render.errors import InputError
+from fewview_base.errors import InputError
+from fewview_data.store.manifest import Manifest
 
 MARGIN_CAP = 4.0
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewview.recipe import Recipe
+from fewview.config.recipe import Recipe
 from fewview.tasks.base import Tensors
 from fewview.tasks.detect.ground_network import GroundNetwork, GroundSampler, PeakHead, feature_backbone
 from fewview_data.rigs.ground import Ground

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from fewview.tasks.detect.figures import figure, floor, joined
-from fewview_data.progress import progress
+from fewview_base.progress import progress
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.own import BOX_COLUMNS, PEOPLE_COLUMNS, RIG_FILE
 from fewview_data.rigs.projection import in_frame, project

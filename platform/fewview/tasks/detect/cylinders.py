@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fewview.tasks.depth import DepthSensor
+from fewview.selection.depth import DepthSensor
 from fewview_data.rigs.labels import positions
 from fewview_data.rigs.projection import PERSON_METRES, resized
 from fewview_data.rigs.rig import Person, Rig

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewview.recipe import Recipe
-from fewview.tasks.backbones import Normalise, create_backbone
+from fewview.config.recipe import Recipe
+from fewview.modeling.backbones import Normalise, create_backbone
 from fewview.tasks.base import TaskNetwork, Tensors
 from fewview.tasks.detect.losses import peak_loss
+from fewview_base.errors import InputError
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.projection import at_height, in_frame, project
 from fewview_render.camera import Camera
-from fewview_render.errors import InputError
 
 HEAT_BIAS = -2.19  # every cell starts at a chance of 0.1
 OUTSIDE = 1e3  # a sampling position that no augmentation brings into the image

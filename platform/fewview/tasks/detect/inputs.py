@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from fewview.config.detect import DetectKeys
 from fewview.tasks.detect.heat_maps import peak_targets
-from fewview.tasks.detect.keys import DetectKeys
 from fewview.tasks.inputs import Arrays, Inputs
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.labels import boxes_in, feet, move_boxes, positions, stored_people

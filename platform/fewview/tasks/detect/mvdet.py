@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewview.recipe import Recipe
+from fewview.config.recipe import Recipe
 from fewview.tasks.base import Tensors, masked_max
 from fewview.tasks.detect.deformable import DeformableEncoder
 from fewview.tasks.detect.ground_network import GroundNetwork, GroundSampler, PeakHead, feature_backbone

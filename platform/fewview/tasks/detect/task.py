@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewview.recipe import Recipe
+from fewview.config.recipe import Recipe
+from fewview.selection.depth import DepthSensor
 from fewview.selection.rollout import Policy
 from fewview.tasks.base import Drawing, Example, Prediction, Task, TaskNetwork, Tensors
-from fewview.tasks.depth import DepthSensor
 from fewview.tasks.detect.columns import Columns
 from fewview.tasks.detect.crowding import CrowdedSamples
 from fewview.tasks.detect.cylinders import simulated_depth
@@ -20,12 +20,12 @@ from fewview.tasks.detect.losses import peak_loss
 from fewview.tasks.detect.max_fov import MaxFov
 from fewview.tasks.detect.mvdet import MVDet, MVDeTr
 from fewview.tasks.inputs import Samples
-from fewview_data.manifest import Manifest
 from fewview_data.rigs.field_text import format_positions
 from fewview_data.rigs.labels import positions
 from fewview_data.rigs.rig import Person, Rig
 from fewview_data.rigs.scores import MATCH_METRES, Counts, count_frame
 from fewview_data.store import Store
+from fewview_data.store.manifest import Manifest
 
 NETWORKS: dict[str, Callable[..., TaskNetwork]] = {"columns": Columns, "mvdet": MVDet, "mvdetr": MVDeTr}
 THRESHOLDS = tuple(step / 20 for step in range(2, 15))

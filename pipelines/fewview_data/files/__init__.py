@@ -1,0 +1,1 @@
+"""Files on disk, on S3 or in a zip: their addresses, names and locks."""

@@ -1,0 +1,156 @@
+"""What a worker does: turn a chunk of items into a shard, and get past an item that kills it."""
+
+import contextlib
+import faulthandler
+import json
+import math
+import os
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from fewview_base.errors import WorkError, failure_reason
+from fewview_data.files.location import Location
+from fewview_data.store.samples import Entry, Item, Row
+from fewview_data.store.shards import depth_column, row_digest, view_column, write_shard
+
+ATTEMPTS = "attempts"
+CHUNK_ITEMS = range(4, 129)
+CHUNK_PIXELS = 200_000_000
+CRASHES_TO_BLAME = 2  # one could be a machine going down for reasons of its own
+SPARE_TRIES = 10
+GRACE_SECONDS = 5.0
+DYING = "workers keep dying, and no one sample is the cause"
+CRASHED = "crashed its worker each time it was tried; it may need more memory than there is"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    items: list[Item]
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def most_tries(self) -> int:
+        return CRASHES_TO_BLAME * len(self.items) + SPARE_TRIES
+
+
+def dealt(items: list[Item], item_pixels: int, wanted: int) -> list[Chunk]:
+    """About `wanted` chunks, dealt out like cards, since a source's large files tend to stand together."""
+    size = min(max(len(items) // wanted, CHUNK_ITEMS[0]), CHUNK_ITEMS[-1])
+    count = math.ceil(len(items) / min(size, max(CHUNK_PIXELS // item_pixels, 1)))
+    return [Chunk(items[start::count]) for start in range(count)]
+
+
+def stopped(cause: str) -> WorkError:
+    return WorkError(f"{cause.rstrip('.')}. What was finished is kept; run the command again.")
+
+
+@dataclass(frozen=True)
+class Made:
+    shard: str | None
+    entries: list[Entry]
+    reasons: dict[str, str]
+    """Why each of the other items failed, by name."""
+
+
+@dataclass(frozen=True)
+class ChunkMaker:
+    store: Location
+    schema: pa.Schema
+    make: Callable[[Item], Row]
+    timeout: float
+
+    def __call__(self, chunk: Chunk) -> Made:
+        attempt = _Attempt(self.store / ATTEMPTS / chunk.key, self.timeout)
+        if attempt.earlier > chunk.most_tries:  # Ray would try for ever
+            raise WorkError(DYING)
+        rows, entries, reasons = [], [], {}
+        for item in chunk.items:
+            if verdict := attempt.verdict(item.name):
+                reasons[item.name] = verdict
+                continue
+            with attempt.watching(item.name):
+                try:
+                    row = self.make(item)
+                except WorkError:  # such as a missing library, which would fail them all
+                    raise
+                except Exception as error:  # readers of other people's formats raise anything
+                    reasons[item.name] = failure_reason(error)
+                    continue
+            values = {"name": item.name, "label": item.label, "split": item.split}
+            rows.append(
+                values
+                | item.columns
+                | row.columns
+                | {view_column(camera): view for camera, view in enumerate(row.views)}
+                | {depth_column(camera): depth for camera, depth in enumerate(row.depths)}
+            )
+            entries.append(_entry(item, row, row_digest(rows[-1])))
+        shard = write_shard(self.store, pa.Table.from_pylist(rows, self.schema)) if rows else None
+        return Made(shard, entries, reasons)
+
+
+def _entry(item: Item, row: Row, digest: str) -> Entry:
+    views = "".join("0" if view is None else "1" for view in row.views)
+    return Entry(
+        item.name,
+        item.label,
+        item.split,
+        views,
+        digest,
+        side_files=row.side_files,
+        view_hashes=row.view_hashes,
+        group=item.group,
+    )
+
+
+class _Attempt:
+    """A chunk is run again when its worker dies. A note in the store tells the next try what happened.
+
+    The first try only leaves the note. Later ones count a crash against each item before they start it,
+    and take that back when they outlive it.
+    """
+
+    def __init__(self, note: Location, timeout: float) -> None:
+        self.note, self.timeout = note, timeout
+        self.earlier = 0
+        self.crashes: dict[str, int] = {}
+        self.hung: list[str] = []
+        if note.exists():
+            self.earlier, self.crashes, self.hung = json.loads(note.read_bytes())
+        self._save()
+
+    def verdict(self, name: str) -> str | None:
+        if name in self.hung:
+            return f"took longer than the limit of {self.timeout:g} s, which --timeout raises"
+        return CRASHED if self.crashes.get(name, 0) >= CRASHES_TO_BLAME else None
+
+    @contextlib.contextmanager
+    def watching(self, name: str) -> Iterator[None]:
+        self._count(name, +1)
+        alarm = threading.Timer(self.timeout, self._give_up, [name])
+        alarm.start()
+        # Code that hangs while it holds the interpreter stops the alarm too, but not this.
+        faulthandler.dump_traceback_later(self.timeout + GRACE_SECONDS, exit=True, file=2)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+            alarm.cancel()
+        self._count(name, -1)
+
+    def _count(self, name: str, step: int) -> None:
+        if self.earlier:
+            self.crashes[name] = self.crashes.get(name, 0) + step
+            self._save()
+
+    def _give_up(self, name: str) -> None:
+        self.hung.append(name)
+        self._save()
+        os._exit(1)
+
+    def _save(self) -> None:
+        self.note.write_bytes(json.dumps([self.earlier + 1, self.crashes, self.hung]).encode(), durable=False)

@@ -1,0 +1,211 @@
+"""Bringing a store up to date with a source, whatever the samples are made from."""
+
+import contextlib
+import dataclasses
+import hashlib
+import math
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from fewview_base.errors import InputError
+from fewview_base.progress import progress
+from fewview_data.files.lease import exclusive
+from fewview_data.files.location import Location
+from fewview_data.files.source import Source, composed
+from fewview_data.fill.chunks import ATTEMPTS, ChunkMaker, Made
+from fewview_data.store.commits import STATUS, CommitLog, Status, write_status
+from fewview_data.store.manifest import Manifest
+from fewview_data.store.problems import image_problems
+from fewview_data.store.reader import FILES
+from fewview_data.store.samples import Entry, Failure, Item, Row
+from fewview_data.store.shards import shard_schema
+
+Connect = Callable[[], contextlib.AbstractContextManager[Any]]
+# Up to here, the work takes about as long as Ray's start.
+SMALL_ITEMS = 1000
+SMALL_PIXELS = 600_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Source
+    manifest: Manifest
+    items: Sequence[Item]
+    make: Callable[[Item], Row]
+    """Runs on the workers. An exception fails that item alone."""
+    columns: dict[str, pa.DataType] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+    """Files for the whole store. They must follow from the manifest."""
+    notes: Sequence[str] = ()
+    """What the user should know about the source."""
+    failed: Sequence[Failure] = ()
+    """What was found wrong while listing the items."""
+    activity: str = "Preparing"
+    timeout: float = 300.0
+    """Seconds that one item may take."""
+    graphics: bool = False
+    """The work needs a process of its own for an OpenGL context, and a GPU where there is one."""
+
+
+@dataclass(frozen=True)
+class FillResult:
+    samples: int
+    written: int
+    reused: int
+    failed: list[Failure]
+    notes: list[str]
+
+
+def fill(
+    job: Job, where: str | Path | Location, connect: Connect, prune: bool = False, small_here: bool = False
+) -> FillResult:
+    """Make the items that are new or changed. `connect` gives a Ray, and is called only if one is needed.
+
+    With `small_here`, a small job runs without Ray.
+    """
+    store = Location.of(where)
+    if not job.items:
+        causes = "".join(f"; {failure.path}: {failure.reason}" for failure in job.failed[:3])
+        raise InputError(f"{job.source.root} holds no samples{causes}")
+    _existing_manifest(store, job.manifest)  # before locking, so that a refusal leaves no trace
+    with exclusive(store) as confirm, contextlib.ExitStack() as ray:
+        existing = _existing_manifest(store, job.manifest)
+        log = CommitLog(store)
+        lost = log.lost_shards()
+        for shard in lost:
+            (store / STATUS).delete()
+            log.forget(shard)
+        held = {name: entry for name, (entry, _, _) in log.live().items()}
+        pending = [item for item in job.items if not _is_current(job.source, item, held.get(item.name))]
+        gone = _gone(held.keys(), job)
+        dropped = gone if prune else set()
+        here = small_here and _is_small(job, pending)
+        if pending and not here:
+            ray.enter_context(connect())
+        if pending or dropped:
+            (store / STATUS).delete()
+
+        manifest = _widened(job.manifest, existing, list(held.values()))
+        _describe(store, manifest, existing, job.files)
+        maker = ChunkMaker(store, shard_schema(manifest, job.columns), job.make, job.timeout)
+        with contextlib.closing(_made(job, maker, pending, here)) as results:
+            failures = _commit(job, pending, results, log, confirm) if pending else {}
+        confirm()
+        log.compact(dropped)
+        (store / ATTEMPTS).delete()
+        entries = [entry for entry, _, _ in log.live().values()]
+        _describe(store, _widened(job.manifest, existing, entries), manifest, {})
+
+        notes = [*job.notes, *image_problems(entries, manifest)]
+        if lost:
+            notes.append(
+                f"{len(lost):,} shards were missing or damaged; what the source still has was made again"
+            )
+        if gone and not prune:
+            notes.append(f"{len(gone):,} samples are no longer in the source; --prune removes them")
+        if outdated := failures.keys() & held.keys():
+            notes.append(f"{len(outdated):,} samples failed but keep the images of their earlier files")
+        failed = sorted([*job.failed, *failures.values()])
+        write_status(store, Status(failed, notes))
+    return FillResult(
+        len(entries), len(pending) - len(failures), len(job.items) - len(pending), failed, notes
+    )
+
+
+def _existing_manifest(store: Location, wanted: Manifest) -> Manifest | None:
+    if store.is_vacant():
+        return None
+    existing = Manifest.read(store)
+    if differences := existing.differences(wanted):
+        raise InputError(
+            f"{store} was made with {'; '.join(differences)}. Use the same settings, or another folder."
+        )
+    return existing
+
+
+def _signature(source: Source, item: Item, side_files: Sequence[str]) -> str:
+    stamps = [source.stamp(path) for path in (*item.files, *side_files)]
+    described = (item.files, stamps, item.label, item.split, item.group, item.columns, item.payload)
+    return hashlib.sha256(repr(described).encode()).hexdigest()[:32]
+
+
+def _is_current(source: Source, item: Item, entry: Entry | None) -> bool:
+    return entry is not None and entry.signature == _signature(source, item, entry.side_files)
+
+
+def _gone(names: Iterable[str], job: Job) -> set[str]:
+    """The samples that the source no longer has. One whose files are there but unreadable is not gone."""
+    offered = {item.name for item in job.items}
+    failed = [composed(failure.path).split("/") for failure in job.failed]
+    unread = {"/".join(parts[start:]) for parts in failed for start in range(len(parts))}
+    return {name for name in names if name not in offered and not {name, name.rpartition("#")[0]} & unread}
+
+
+def _widened(wanted: Manifest, existing: Manifest | None, entries: list[Entry]) -> Manifest:
+    """Add the classes, and the unordered views, that only samples already in the store have."""
+    labels = {entry.label for entry in entries if entry.label}
+    classes = wanted.classes if labels <= set(wanted.classes) else sorted(labels | set(wanted.classes))
+    needed = max((entry.views.rfind("1") + 1 for entry in entries), default=0)
+    cameras = existing.cameras[:needed] if existing and needed > wanted.camera_count else wanted.cameras
+    return wanted.model_copy(update={"classes": classes, "cameras": cameras})
+
+
+def _describe(store: Location, manifest: Manifest, old: Manifest | None, files: dict[str, bytes]) -> None:
+    if old is None or manifest.model_dump_json() != old.model_dump_json():
+        manifest.write(store)
+    for name, content in files.items():
+        if not (store / FILES / name).exists():
+            (store / FILES / name).write_bytes(content)
+
+
+def _item_pixels(job: Job) -> int:
+    return job.manifest.camera_count * math.prod(job.manifest.size)
+
+
+def _is_small(job: Job, items: list[Item]) -> bool:
+    return not job.graphics and len(items) <= min(SMALL_ITEMS, SMALL_PIXELS // _item_pixels(job))
+
+
+def _made(job: Job, maker: ChunkMaker, items: list[Item], here: bool) -> Generator[Made, None, None]:
+    if here:
+        from fewview_data.fill.local_workers import map_chunks_here
+
+        yield from map_chunks_here(maker, items, _item_pixels(job))
+    else:
+        from fewview_data.fill.ray_workers import map_chunks
+
+        yield from map_chunks(maker, items, _item_pixels(job), job.graphics)
+
+
+def _commit(
+    job: Job, pending: list[Item], results: Iterator[Made], log: CommitLog, confirm: Callable[[], None]
+) -> dict[str, Failure]:
+    """Workers write the shards, but only the holder of the lease commits them."""
+    items = {item.name: item for item in pending}
+    failures = {}
+    with progress(job.activity, len(pending)) as advance:
+        for made in results:
+            if made.shard:
+                confirm()
+                entries = [
+                    dataclasses.replace(e, signature=_signature(job.source, items[e.name], e.side_files))
+                    for e in made.entries
+                ]
+                log.commit(made.shard, entries)
+            for name, reason in made.reasons.items():
+                failures[name] = _failure(job.source, items[name], reason)
+            advance(len(made.entries) + len(made.reasons))
+    return failures
+
+
+def _failure(source: Source, item: Item, reason: str) -> Failure:
+    """Blame the file that the reason begins with, or else the item's first."""
+    for path in item.files:
+        for mention in (source.describe(path), path, path.rpartition("/")[2]):
+            if reason.startswith(f"{mention}: "):
+                return Failure(source.describe(path), reason.removeprefix(f"{mention}: "))
+    return Failure(source.describe(item.files[0] if item.files else item.name), reason)

@@ -1,0 +1,1 @@
+"""Sources of objects: meshes, point clouds, photographs and public downloads."""

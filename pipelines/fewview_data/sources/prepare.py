@@ -1,0 +1,87 @@
+"""The job behind `fewview prepare` for folders of images."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Sequence
+
+from fewview_base.errors import InputError
+from fewview_data.files.source import Source
+from fewview_data.fill import Job
+from fewview_data.sources.folders import Place, classes_of, folder_notes, locate, split_of
+from fewview_data.sources.photo_sets import PhotoSet, find_sets
+from fewview_data.sources.photos import IMAGE_SUFFIXES, photo_size, stored_photo
+from fewview_data.store.manifest import Manifest
+from fewview_data.store.samples import Failure, Item, Row
+
+DEFAULT_SIZE = (224, 224)
+LARGEST_KEPT_SIDE = 1024
+SIZE_SAMPLE = 64
+
+
+def photo_job(source: Source, size: tuple[int, int] | None = None, ordered: bool = True) -> Job:
+    paths = [path for path in source.files if path.lower().endswith(IMAGE_SUFFIXES)]
+    if not paths:
+        raise InputError(
+            f"{source.root} holds neither a camera rig nor images ({' '.join(IMAGE_SUFFIXES)}). "
+            "For meshes and point clouds, use `fewview render`."
+        )
+    found, cameras = find_sets(paths, ordered)
+    sets = [photos for photos in found if not photos.problem]
+    places = locate([photos.path for photos in sets])
+    _require_whole_groups(sets, places)
+    numbers = {name: number for number, name in enumerate(cameras)}
+    items = [
+        Item(
+            place.name,
+            tuple(photos.files),
+            place.label,
+            split_of(place, photos.group),
+            payload=([numbers[view] for view in photos.views], len(cameras)),
+            group=photos.group,
+        )
+        for photos, place in zip(sets, places, strict=True)
+    ]
+    size = size or _own_size(source, paths)
+    manifest = Manifest(
+        kind="objects",
+        size=size,
+        cameras=cameras,
+        ordered=ordered,
+        settings={"source": "images"},
+        classes=classes_of(places),
+        validation_share=0.15,
+    )
+    failed = [Failure(source.describe(photos.path), photos.problem) for photos in found if photos.problem]
+    make = functools.partial(_make_row, source, size)
+    return Job(source, manifest, items, make, notes=folder_notes(places), failed=failed)
+
+
+def _require_whole_groups(sets: Sequence[PhotoSet], places: Sequence[Place]) -> None:
+    splits: dict[str, str | None] = {}
+    for photos, place in zip(sets, places, strict=True):
+        split = split_of(place, photos.group)
+        if photos.group and splits.setdefault(photos.group, split) != split:
+            raise InputError(
+                f"The instance {photos.group} has images in both {splits[photos.group]} and {split}, which "
+                "would inflate the scores. Move them into one split, or remove the split folders."
+            )
+
+
+def _own_size(source: Source, paths: Sequence[str]) -> tuple[int, int]:
+    """Images that are all of one modest size stay exactly as they are."""
+    sizes = set()
+    for path in paths[:: -(-len(paths) // SIZE_SAMPLE)]:
+        with contextlib.suppress(InputError, OSError):  # its worker will report it
+            sizes.add(photo_size(source.read(path), path))
+        if len(sizes) > 1 or any(max(size) > LARGEST_KEPT_SIDE for size in sizes):
+            return DEFAULT_SIZE
+    return sizes.pop() if sizes else DEFAULT_SIZE
+
+
+def _make_row(source: Source, size: tuple[int, int], item: Item) -> Row:
+    cameras, count = item.payload
+    images = [stored_photo(source.read(path), path, size) for path in item.files]
+    hashes = tuple(hashlib.sha256(image).hexdigest()[:16] for image in images)
+    by_camera = dict(zip(cameras, images, strict=True))
+    return Row([by_camera.get(camera) for camera in range(count)], view_hashes=hashes)

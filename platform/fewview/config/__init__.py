@@ -1,0 +1,1 @@
+"""Recipes: every key of every task, and the user's own code that keys can name."""

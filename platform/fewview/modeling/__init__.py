@@ -1,0 +1,1 @@
+"""Backbones, aggregators and selector networks. This layer holds mathematics only."""

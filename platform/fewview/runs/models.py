@@ -1,0 +1,101 @@
+"""A run's networks: the task network with its selector, fixed or trained jointly."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import nn
+
+from fewview.config.recipe import Recipe
+from fewview.config.user_code import UserCode, own_code
+from fewview.modeling.selectors import SELECTORS, SelectorClass
+from fewview.runs.run import Run
+from fewview.runtime.device import Device
+from fewview.runtime.tensor_files import load_tensors, under
+from fewview.selection.policies import Greedy
+from fewview.tasks.base import Task, TaskNetwork
+from fewview_base.errors import InputError
+from fewview_base.typed_files import suggestion
+from fewview_data.files.location import Location
+
+Kind = Literal["fixed", "joint"]
+
+
+@dataclass(frozen=True)
+class Model:
+    network: TaskNetwork
+    selector: nn.Module | None
+
+    @property
+    def policy(self) -> Greedy:
+        assert self.selector is not None
+        return Greedy(self.selector, self.network)
+
+
+def selector_class(name: str, own: UserCode | None) -> SelectorClass:
+    if own:
+        return own.load()
+    if name not in SELECTORS:
+        raise InputError(f"selector={name}: there is no such selector. {suggestion(name, SELECTORS)}")
+    return SELECTORS[name]
+
+
+def kinds_in(run: Run) -> list[Kind]:
+    """The networks that it has. A run with none is refused."""
+    if run.is_evaluated() and not run.is_finished():
+        raise InputError(
+            f"{run.location} lacks the weights of a stage: run its `fewview train` command again"
+        )
+    stages: dict[Kind, str] = {"fixed": "task", "joint": "joint"}
+    if not (kinds := [kind for kind, stage in stages.items() if run.weights(stage).exists()]):
+        raise InputError(f"{run.location} has no finished stage yet")
+    return kinds
+
+
+def own_selector(run: Run, recipe: Recipe) -> UserCode | None:
+    """The user's code that a run's selector needs, which `recipe` must name."""
+    return own_code("selector", recipe.selector) if set(run.finished_stages()) - {"task"} else None
+
+
+@dataclass(frozen=True)
+class Models:
+    """Builds networks for a task, and loads them from a run."""
+
+    task: Task
+    device: Device
+    own_selector: UserCode | None = None
+
+    def new_network(self, pretrained: bool) -> TaskNetwork:
+        network = self.task.build_network(pretrained)
+        self.device.place(network)
+        return network
+
+    def new_selector(self, network: TaskNetwork) -> nn.Module:
+        build = selector_class(self.task.recipe.selector, self.own_selector)
+        selector = build(self.task.manifest.camera_count, network.observation_shape)
+        self.device.place(selector)
+        return selector
+
+    def load(self, run: Run, kind: Kind, refit: bool = False) -> Model:
+        """The fixed model has no selector until that stage is done."""
+        network = self.new_network(pretrained=False)
+        _restore(run.weights("task" if kind == "fixed" else "joint", refit), "network", network)
+        file = run.weights("selector" if kind == "fixed" else "joint", refit)
+        if not file.exists():
+            return Model(network, None)
+        selector = self.new_selector(network)
+        _restore(file, "selector", selector)
+        return Model(network, selector)
+
+    def scored_on(self, split: str, run: Run, kind: Kind, held_out: Model) -> Model:
+        """Refitted weights have learnt the validation split, so the held-out ones are scored there."""
+        return (
+            self.load(run, kind, refit=True) if self.task.recipe.refit and split != "validation" else held_out
+        )
+
+
+def _restore(file: Location, part: str, module: nn.Module) -> None:
+    try:
+        module.load_state_dict(under(part, load_tensors(file)))
+    except RuntimeError:
+        raise InputError(f"{file} does not fit the {part} that the recipe describes") from None
+    module.eval()

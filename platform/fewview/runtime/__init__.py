@@ -1,0 +1,1 @@
+"""Devices, worker groups and tensor files."""
