@@ -9,6 +9,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 
@@ -88,22 +89,23 @@ class ChunkMaker:
                 | {view_column(camera): view for camera, view in enumerate(row.views)}
                 | {depth_column(camera): depth for camera, depth in enumerate(row.depths)}
             )
-            entries.append(_entry(item, row, row_digest(rows[-1])))
+            entries.append(_entry(item, row, rows[-1]))
         shard = write_shard(self.store, pa.Table.from_pylist(rows, self.schema)) if rows else None
         return Made(shard, entries, reasons)
 
 
-def _entry(item: Item, row: Row, digest: str) -> Entry:
+def _entry(item: Item, row: Row, values: dict[str, Any]) -> Entry:
     views = "".join("0" if view is None else "1" for view in row.views)
     return Entry(
         item.name,
         item.label,
         item.split,
         views,
-        digest,
+        row_digest(values),
         side_files=row.side_files,
         view_hashes=row.view_hashes,
         group=item.group,
+        unlabelled="people" in values and values["people"] is None,
     )
 
 

@@ -146,12 +146,13 @@ def _gone(names: Iterable[str], job: Job) -> set[str]:
 
 
 def _widened(wanted: Manifest, existing: Manifest | None, entries: list[Entry]) -> Manifest:
-    """Add the classes, and the unordered views, that only samples already in the store have."""
+    """Add the classes, and the unordered views, that only samples in the store have, and keep its format."""
     labels = {entry.label for entry in entries if entry.label}
     classes = wanted.classes if labels <= set(wanted.classes) else sorted(labels | set(wanted.classes))
     needed = max((entry.views.rfind("1") + 1 for entry in entries), default=0)
     cameras = existing.cameras[:needed] if existing and needed > wanted.camera_count else wanted.cameras
-    return wanted.model_copy(update={"classes": classes, "cameras": cameras})
+    version = (existing or wanted).version
+    return wanted.model_copy(update={"classes": classes, "cameras": cameras, "version": version})
 
 
 def _describe(store: Location, manifest: Manifest, old: Manifest | None, files: dict[str, bytes]) -> None:

@@ -37,7 +37,7 @@ def _stems(store: Store) -> list[str]:
     splits = {row: name for name in ("train", "validation", "test") for row in store.split(name).tolist()}
     for row, entry in enumerate(store.entries):
         if store.manifest.kind == "frames":
-            folders.append(splits[row])
+            folders.append(splits.get(row, ""))
         else:
             folders.append(f"{_plain(entry.label)}/{entry.split}" if entry.label else "")
         name = posixpath.basename(entry.name)

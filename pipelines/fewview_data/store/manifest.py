@@ -11,7 +11,12 @@ from fewview_render.camera import Camera
 
 MANIFEST = "manifest.json"
 FORMAT = "fewview-store"
-VERSION = 1
+VERSION = 2
+"""Of new stores. An older store keeps its own, since the version picks the rules that split it."""
+_FIRST_FIELDS = {
+    *("format", "version", "kind", "size", "cameras", "ordered", "depth"),
+    *("settings", "classes", "test_share", "validation_share"),
+}
 
 
 def _camera_or_name(value: Any) -> Any:
@@ -47,7 +52,7 @@ class Manifest(BaseModel):
     test_share: float = Field(default=0.1, ge=0, le=1)
     """Frames only: the last part of them is the test split."""
     validation_share: float = Field(default=0.1, ge=0, lt=1)
-    """Of each class's training objects, or of all frames."""
+    """Of each class's training objects, or of the labelled frames."""
 
     @property
     def camera_count(self) -> int:
@@ -56,6 +61,12 @@ class Manifest(BaseModel):
     @property
     def camera_names(self) -> list[str]:
         return [camera if isinstance(camera, str) else camera.name for camera in self.cameras]
+
+    def fingerprinted(self) -> bytes:
+        """A field added later counts only where it is set, so that older stores keep their fingerprints."""
+        fields = self.model_dump(mode="json", exclude_defaults=True)
+        fields |= self.model_dump(mode="json", include=_FIRST_FIELDS)
+        return json.dumps(fields, sort_keys=True).encode()
 
     def differences(self, wanted: "Manifest") -> list[str]:
         """Why samples made as `wanted` says may not join this store; nothing if they may."""
@@ -87,7 +98,7 @@ class Manifest(BaseModel):
             fields = json.loads((store / MANIFEST).read_bytes())
             if not isinstance(fields, dict) or fields.get("format") != FORMAT:
                 raise InputError(f"{store} is not a store: its {MANIFEST} is of something else")
-            if fields.get("version") != VERSION:
+            if fields.get("version") not in range(1, VERSION + 1):
                 raise InputError(
                     f"{store} has store format {fields.get('version')}; upgrade fewview to read it"
                 )

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -53,7 +52,7 @@ class Store:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(json.dumps(self.manifest.model_dump(mode="json"), sort_keys=True).encode())
+        digest = hashlib.sha256(self.manifest.fingerprinted())
         for entry in self.entries:
             digest.update(entry.digest.encode())
         return digest.hexdigest()[:32]

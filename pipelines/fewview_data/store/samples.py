@@ -49,6 +49,8 @@ class Entry:
     side_files: tuple[str, ...] = ()
     view_hashes: tuple[str, ...] = ()
     group: str | None = None
+    unlabelled: bool = False
+    """A frame whose `people` column is null."""
 
 
 @dataclass(frozen=True, order=True)

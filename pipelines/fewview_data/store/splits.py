@@ -8,9 +8,11 @@ from fewview_data.store.samples import Entry
 
 
 def assign_splits(manifest: Manifest, entries: Sequence[Entry]) -> list[str | None]:
-    """The split of each entry, given in the store's order; None for an object without a class."""
+    """The split of each entry, given in the store's order; None for one without a class or labels."""
     if manifest.kind == "frames":
-        return _frame_splits(len(entries), manifest)
+        counted = [manifest.version == 1 or not entry.unlabelled for entry in entries]
+        splits = iter(_frame_splits(sum(counted), manifest))
+        return [next(splits) if counts else None for counts in counted]
     return _object_splits(entries, manifest.validation_share)
 
 
