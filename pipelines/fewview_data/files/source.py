@@ -7,7 +7,7 @@ import unicodedata
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pyarrow import fs
 
@@ -51,6 +51,10 @@ class Source:
         """The whole name of a file, for messages."""
         return str(self.root / f"{self.top_folder}{path}")
 
+    def find(self, path: str) -> str | None:
+        """The source's own spelling of a path, whatever its letter case."""
+        return next((found for found in self.files if found.lower() == path.lower()), None)
+
     def stamp(self, path: str) -> str:
         """Also for a file outside the listing, such as the texture beside a single mesh."""
         if path in self.files or self.zip_stamp:
@@ -75,6 +79,12 @@ class Source:
                 return file.read(member.file_size)
         except (zipfile.BadZipFile, RuntimeError) as error:  # damaged, encrypted, or packed oddly
             raise InputError(f"{self.describe(path)}: cannot be unpacked: {error}") from None
+
+    def open_file(self, path: str) -> IO[bytes]:
+        """For a file that is too large to read whole, such as a video."""
+        if self.zip_stamp:
+            return _zip(self.root, self.zip_stamp).open(self.top_folder + path)
+        return (self.root / path).open()
 
     def _check_size(self, path: str, size: int, limit: int) -> None:
         if size > limit:

@@ -10,10 +10,9 @@ import numpy as np
 
 from fewview_base.errors import InputError
 from fewview_data.files.source import Source
-from fewview_data.rigs.folders import find_file, image_sizes, numbered_images
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.labels import CORNERS
-from fewview_data.rigs.rig import Person, Recording, Rig
+from fewview_data.rigs.rig import Person, Rig
 from fewview_data.rigs.rig_file import Calibration, validated
 from fewview_render.camera import Camera
 
@@ -27,6 +26,10 @@ class DataSet:
     """What the calibration files call C1, C2 and so on."""
     intrinsics: str
     unit_metres: float
+
+    @property
+    def folders(self) -> list[str]:
+        return [f"Image_subsets/C{number + 1}" for number in range(len(self.cameras))]
 
 
 WILDTRACK = DataSet(
@@ -50,20 +53,6 @@ def identify(source: Source) -> DataSet | None:
         if any(path.endswith(endings) for path in calibrations):
             return data_set
     return None
-
-
-def read_published(source: Source, data_set: DataSet) -> Recording:
-    folders = [f"Image_subsets/C{number + 1}" for number in range(len(data_set.cameras))]
-    images = numbered_images(source, folders)
-    rig = read_rig(source, data_set, image_sizes(source, folders, images))
-    people = read_people(source, data_set)
-    if not people:
-        return Recording(
-            rig, images, None, ["There are no annotations, so these frames are only for predicting"]
-        )
-    annotated = {frame: files for frame, files in images.items() if frame in people}
-    notes = [f"{len(images) - len(annotated):,} frames have no annotation file, and are left out"]
-    return Recording(rig, annotated, people, notes if len(annotated) < len(images) else [])
 
 
 def read_rig(source: Source, data_set: DataSet, sizes: list[tuple[int, int]]) -> Rig:
@@ -119,7 +108,7 @@ def _unmirrored(camera: Camera) -> Camera:
 
 def _read_xml(source: Source, path: str, *tags: str) -> list[list[float]]:
     """The numbers under each tag, which is an OpenCV matrix or plain text."""
-    if not (found := find_file(source, path)):
+    if not (found := source.find(path)):
         raise InputError(f"{source.describe(path)}: this calibration file is missing")
     content = source.read(found)
     try:

@@ -34,13 +34,3 @@ class Person:
     y: float
     boxes: dict[int, Box] = field(default_factory=dict)
     """By camera number."""
-
-
-@dataclass(frozen=True)
-class Recording:
-    rig: Rig
-    images: dict[int, list[str | None]]
-    """For each frame, each camera's file."""
-    people: dict[int, list[Person]] | None
-    """None for footage that is only predicted on."""
-    notes: list[str] = field(default_factory=list)

@@ -13,6 +13,7 @@ from fewview_data.rigs.ground import FIELD_UNIT_METRES, Ground
 from fewview_data.rigs.rig import Rig
 from fewview_render.camera import Camera
 
+RIG_FILE = "rig.yaml"
 MAX_CAMERAS = 256
 MAX_CELLS = 25_000_000
 MAX_SIDE_METRES = 500
@@ -48,6 +49,8 @@ class Calibration(_Section):
     distortion: Numbers | None = None
     rvec: Annotated[Numbers, Field(min_length=3, max_length=3)]
     tvec: Annotated[Numbers, Field(min_length=3, max_length=3)]
+    offset: float | None = None
+    """Seconds by which this camera's video started later than the first camera's."""
 
     @model_validator(mode="after")
     def _is_a_camera(self) -> Self:

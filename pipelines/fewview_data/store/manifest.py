@@ -68,6 +68,11 @@ class Manifest(BaseModel):
         fields |= self.model_dump(mode="json", include=_FIRST_FIELDS)
         return json.dumps(fields, sort_keys=True).encode()
 
+    @property
+    def label_model(self) -> str | None:
+        """What labelled the frames, where they are model-labelled."""
+        return self.settings.get("label_model")
+
     def differences(self, wanted: "Manifest") -> list[str]:
         """Why samples made as `wanted` says may not join this store; nothing if they may."""
         ours, theirs = self._identity(), wanted._identity()
@@ -83,6 +88,7 @@ class Manifest(BaseModel):
         fields = json.loads(self.model_dump_json(), parse_float=lambda text: round(float(text), 6))
         fixed = ["kind", "size", "ordered", "depth", *["cameras"] * self.ordered]
         fields["settings"].pop("layout", None)  # the cameras say the same, whatever its file is called
+        fields["settings"].pop("label_model", None)  # labels may be corrected without making a new store
         return fields["settings"] | {key: fields[key] for key in fixed}
 
     def write(self, store: Location) -> None:

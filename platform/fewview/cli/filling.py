@@ -82,6 +82,7 @@ def prepare(
     test_share: Annotated[
         float | None, typer.Option(min=0, max=1, help="For a rig: the last part of the frames to test on.")
     ] = None,
+    every: Annotated[int, typer.Option(min=1, metavar="N", help="For a rig: keep every Nth frame.")] = 1,
     prune: Prune = False,
     timeout: Timeout = 300,
     address: Address = None,
@@ -90,8 +91,10 @@ def prepare(
     """Put a camera rig, or folders of images, into a store."""
     from fewview_data.files.location import Location
     from fewview_data.files.source import Source
-    from fewview_data.rigs.prepare import is_rig, rig_job
+    from fewview_data.rigs.prepare import rig_job
+    from fewview_data.rigs.site import is_rig
     from fewview_data.sources.prepare import photo_job
+    from fewview_data.store import Store
     from fewview_data.store.manifest import Manifest
 
     source, target = Source.open(src), Location.of(store)
@@ -100,10 +103,14 @@ def prepare(
     if is_rig(source):
         if unordered:
             raise InputError(f"{src} is a camera rig, so --unordered does not apply")
-        job = rig_job(source, shape, earlier.test_share if test_share is None and earlier else test_share)
+        share = earlier.test_share if test_share is None and earlier else test_share
+        stored = Store.open(target, unfinished=True).names if earlier and not prune else []
+        job = rig_job(source, shape, share, every, stored)
     else:
         if test_share is not None:
             raise InputError("--test-share is for rigs; objects are split by their folders")
+        if every > 1:
+            raise InputError("--every is for rigs, whose frames follow each other")
         job = photo_job(source, shape, ordered=not unordered)
     _fill(dataclasses.replace(job, timeout=timeout), store, prune, address, json)
 

@@ -6,12 +6,13 @@ import pytest
 import yaml
 
 from fewview_data.files.source import Source
+from fewview_data.rigs.annotations.people import read_annotations
 from fewview_data.rigs.checks import find_problems, foot_errors
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.labels import boxes_in, positions
-from fewview_data.rigs.prepare import read_recording
 from fewview_data.rigs.projection import at_height, coverage, in_frame, project, resized, stretch
 from fewview_data.rigs.published import MULTIVIEWX, WILDTRACK, read_people, read_rig
+from fewview_data.rigs.site import open_site
 from fewview_render.camera import Camera
 
 
@@ -21,7 +22,7 @@ def everyone(frames):
 
 @pytest.fixture(scope="module")
 def terrace(shared_data):
-    return read_recording(Source.open(shared_data("terrace")))
+    return open_site(Source.open(shared_data("terrace")))
 
 
 def test_projection_agrees_with_opencv_on_the_files_own_numbers(shared_data, terrace):
@@ -78,10 +79,10 @@ def test_wildtracks_people_stand_in_their_boxes(shared_data):
 
 
 def test_multiviewx_becomes_a_right_handed_world_with_heads_above_feet(shared_data):
-    recording = read_recording(Source.open(shared_data("calibrated") / "MultiviewX"))
-    people = everyone(recording.people)
-    assert find_problems(recording.rig, people) == []
-    for number, camera in enumerate(recording.rig.cameras):
+    site = open_site(Source.open(shared_data("calibrated") / "MultiviewX"))
+    people = everyone(read_annotations(site).people)
+    assert find_problems(site.rig, people) == []
+    for number, camera in enumerate(site.rig.cameras):
         assert np.linalg.det(camera.rotation) == pytest.approx(1)
         standing, boxes = boxes_in(people, number)
         assert np.median(np.abs(project(camera, at_height(standing, 1.8))[:, 1] - boxes[:, 1])) < 3
@@ -100,7 +101,7 @@ def test_a_calibration_for_another_resolution_is_named(terrace):
     [(lambda x, y: (y, x), "x and y were swapped"), (lambda x, y: (100 * x, 100 * y), "divided by 100.")],
 )
 def test_a_slip_in_the_labels_is_named(terrace, slip, hint):
-    people = everyone(terrace.people)
+    people = everyone(read_annotations(terrace).people)
     assert find_problems(terrace.rig, people) == []
     slipped = [
         dataclasses.replace(each, **dict(zip("xy", slip(each.x, each.y), strict=True))) for each in people

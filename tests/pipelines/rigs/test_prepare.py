@@ -8,9 +8,11 @@ import yaml
 
 from fewview_base.errors import InputError
 from fewview_data.files.source import Source
+from fewview_data.rigs.annotations.people import read_annotations
 from fewview_data.rigs.labels import stored_people
-from fewview_data.rigs.prepare import coverage_file, read_recording, rig_job
+from fewview_data.rigs.prepare import coverage_file, rig_job
 from fewview_data.rigs.rig import Person
+from fewview_data.rigs.site import open_site
 from fewview_data.store import Store
 from fewview_render.codec import decode_image
 
@@ -25,6 +27,10 @@ RIG = {
 }
 PEOPLE = "frame,person,x,y\n2,ann,2.5,2\n10,bo,1,3\n"
 BOXES = "frame,person,camera,xmin,ymin,xmax,ymax\n2,ann,A,17.5,1.5,21.5,16.5\n2,ann,B,35.5,1.5,43.5,31.5\n"
+
+
+def people_of(folder):
+    return read_annotations(open_site(Source.open(folder))).people
 
 
 def write_image(path, side, shade=90):
@@ -98,15 +104,15 @@ def test_footage_without_labels_has_no_people_rather_than_nobody(folder):
     ],
 )
 def test_a_spreadsheets_table_reads_like_a_plain_one(folder, text):
-    plain = read_recording(Source.open(folder)).people
+    plain = people_of(folder)
     (folder / "people.csv").write_bytes(text.encode())
-    assert read_recording(Source.open(folder)).people == plain
+    assert people_of(folder) == plain
 
 
 def test_a_numbered_person_is_the_same_with_a_decimal_point(folder):
     (folder / "people.csv").write_text(PEOPLE.replace("ann", "7.0"))
     (folder / "boxes.csv").write_text(BOXES.replace("ann", "7"))
-    (person,) = read_recording(Source.open(folder)).people[2]
+    (person,) = people_of(folder)[2]
     assert (person.name, list(person.boxes)) == ("7", [0, 1])
 
 
@@ -162,11 +168,10 @@ def test_wildtrack_is_read_as_published(shared_data, tmp_path):
     (tmp_path / "annotations_positions" / "00000005.json").write_text(
         json.dumps([{"personID": 7, "positionID": 480 * 400 + 200, "views": views}])
     )
-    recording = read_recording(Source.open(tmp_path))
-    assert list(recording.images) == [5]
-    assert recording.people == {5: [Person("7", 2, 1, {3: (-1, 2, 29, 1100)})]}
+    assert [item.name for item in rig_job(Source.open(tmp_path), None, None).items] == ["5"]
+    assert people_of(tmp_path) == {5: [Person("7", 2, 1, {3: (-1, 2, 29, 1100)})]}
     assert rig_job(Source.open(tmp_path), None, None).manifest.size == (720, 1280)
 
     (tmp_path / "calibrations" / "extrinsic" / "extr_IDIAP2.xml").unlink()
     with pytest.raises(InputError, match=r"extr_IDIAP2\.xml: this calibration file is missing"):
-        read_recording(Source.open(tmp_path))
+        open_site(Source.open(tmp_path))

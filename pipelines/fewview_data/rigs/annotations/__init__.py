@@ -1,0 +1,1 @@
+"""Where people stand: `people.csv`, `boxes.csv`, and which frames those cover."""

@@ -1,0 +1,1 @@
+"""From what a user knows of the cameras to the cameras themselves."""

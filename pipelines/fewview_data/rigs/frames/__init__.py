@@ -1,0 +1,1 @@
+"""What a rig's cameras recorded: folders of images or videos, lined up as numbered frames."""
