@@ -13,9 +13,9 @@ import torch
 
 from fewview.config.recipe import load_recipe
 from fewview.evaluation.scoring import Scorer
-from fewview.runs.context import Workshop
+from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
-from fewview.training.loop import rate_at
+from fewview.training.loop import lr_factor
 from fewview.training.stages import TaskStage
 from fewview_data.store import Store
 
@@ -24,9 +24,9 @@ TARGET = 5
 
 
 def new_stage(name: str, store: Store) -> TaskStage:
-    shop = Workshop(load_recipe(name, RECIPES[name]), store.manifest, store)
+    context = RunContext(load_recipe(name, RECIPES[name]), store.manifest, store)
     torch.manual_seed(0)
-    return TaskStage(shop, shop.samples.split("train"), shop.models.new_network(pretrained=True))
+    return TaskStage(context, context.samples.split("train"), context.models.new_network(pretrained=True))
 
 
 def train(stage: TaskStage, seconds: float) -> float:
@@ -38,7 +38,7 @@ def train(stage: TaskStage, seconds: float) -> float:
     start = spent = 0.0
     for step in itertools.count():
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * rate_at(recipe, spent / seconds)
+            group["lr"] = rate * lr_factor(recipe, spent / seconds)
         with stage.device.autocast():
             loss, _ = stage(stage.batches(step), spent / seconds)
         loss.backward()
@@ -53,26 +53,26 @@ def train(stage: TaskStage, seconds: float) -> float:
 
 def infer(stage: TaskStage, frames: int) -> float:
     """Frames a second, one at a time, from stored files to positions."""
-    shop, network = stage.shop, stage.network
-    encoder, cameras = Encoder(network, shop.samples, shop.device), torch.tensor(shop.samples.in_use)
+    context, network = stage.context, stage.network
+    encoder, cameras = Encoder(network, context.samples, context.device), torch.tensor(context.samples.in_use)
     start = 0.0
     for row in range(frames + 1):
-        with torch.no_grad(), shop.device.autocast():
+        with torch.no_grad(), context.device.autocast():
             features = encoder.features(torch.full_like(cameras, row), cameras)
-            shop.task.decode(network.answer(features[None], cameras[None], cameras[None] >= 0), 0.4)
+            context.task.decode(network.answer(features[None], cameras[None], cameras[None] >= 0), 0.4)
         start = start or time.perf_counter()
     return frames / (time.perf_counter() - start)
 
 
 def moda(stage: TaskStage) -> float:
     """On the test frames, at the threshold that is best on validation."""
-    shop = stage.shop
-    encoder = Encoder(stage.network, shop.samples, shop.device)
+    context = stage.context
+    encoder = Encoder(stage.network, context.samples, context.device)
     validation, test = (
-        Scorer(shop, stage.network, encoder, shop.samples.split(split)).all_views()
+        Scorer(context.task, encoder, context.samples.split(split), context.workers).all_views()
         for split in ("validation", "test")
     )
-    return float(shop.task.score(test.per_sample.sum(axis=0))[validation.best_threshold(shop.task)])
+    return float(context.task.score(test.per_sample.sum(axis=0))[validation.best_threshold(context.task)])
 
 
 def main() -> None:

@@ -21,8 +21,9 @@ from fewview.modeling.folding import for_inference
 from fewview.prediction.backends import for_prediction, import_openvino
 from fewview.prediction.engine import Engine, Strategy
 from fewview.prediction.export import EncoderGraph, onnx_graph
-from fewview.prediction.samples import store_footage
-from fewview.runs.context import Workshop
+from fewview.prediction.pipeline import predict_samples
+from fewview.prediction.samples import store_samples
+from fewview.runs.context import RunContext
 from fewview.runs.models import Model
 from fewview_data.store import Store
 
@@ -31,13 +32,13 @@ Work = Callable[[], int]
 PEER_SAMPLES = 4  # in a batch
 
 
-def ours(shop: Workshop, model: Model, strategy: Strategy, rows: np.ndarray, batch: int | None) -> Work:
-    engine = Engine(shop.task, model, shop.device, strategy, batch)
-    footage = store_footage(shop.store, shop.manifest, rows)
-    return lambda: len(list(engine.run(map(footage.sample, range(footage.count)))))
+def ours(context: RunContext, model: Model, strategy: Strategy, rows: np.ndarray, batch: int | None) -> Work:
+    engine = Engine(context.task, model, context.device, strategy, batch)
+    source = store_samples(context.store, context.manifest, rows)
+    return lambda: len(list(predict_samples(engine, map(source.sample, range(source.count)))))
 
 
-def peers(shop: Workshop, model: Model, rows: np.ndarray, views: int) -> dict[str, Work]:
+def peers(context: RunContext, model: Model, rows: np.ndarray, views: int) -> dict[str, Work]:
     """They are told which views to take, so they run no selector."""
     network, cameras = model.network, np.arange(views)
 
@@ -47,23 +48,23 @@ def peers(shop: Workshop, model: Model, rows: np.ndarray, views: int) -> dict[st
     def answer(features: np.ndarray | torch.Tensor) -> None:
         seen = torch.as_tensor(features).unflatten(0, (-1, views))
         taken = torch.from_numpy(cameras).expand(len(seen), -1)
-        shop.task.decode(network.answer(seen, taken, taken >= 0), 0.4)
+        context.task.decode(network.answer(seen, taken, taken >= 0), 0.4)
 
     def loop(encode: Callable, size: int) -> Work:
         @torch.no_grad()
         def work() -> int:
             for some_rows, some_cameras in batches(size):
-                answer(encode(shop.samples.views(some_rows, some_cameras)["images"], some_cameras))
+                answer(encode(context.samples.views(some_rows, some_cameras)["images"], some_cameras))
             return len(rows)
 
         return work
 
-    plain = shop.task.build_network(pretrained=False).eval()
+    plain = context.task.build_network(pretrained=False).eval()
 
     def with_torch(images: np.ndarray, _: np.ndarray) -> torch.Tensor:
         return plain.backbone(plain.normalise(torch.from_numpy(images)).contiguous())
 
-    encoder = EncoderGraph(shop.task, for_inference(network, torch.float32))
+    encoder = EncoderGraph(context.task, for_inference(network, torch.float32))
     example = {"images": torch.zeros(2, *encoder.image_shape).byte(), "cameras": torch.zeros(2).long()}
     graph = onnx_graph(encoder, example, "features", free_axes=1)
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -79,7 +80,7 @@ def peers(shop: Workshop, model: Model, rows: np.ndarray, views: int) -> dict[st
     @torch.no_grad()
     def with_streams() -> int:
         for some_rows, some_cameras in batches(1):
-            queue.start_async([shop.samples.views(some_rows, some_cameras)["images"], some_cameras])
+            queue.start_async([context.samples.views(some_rows, some_cameras)["images"], some_cameras])
         queue.wait_all()
         while found:
             answer(found.pop())
@@ -120,9 +121,9 @@ def main() -> None:
     parser.add_argument("--peers", action="store_true", help="for classification")
     options = parser.parse_args()
     store, views = Store.open(options.store), options.views
-    shop = Workshop(load_recipe(options.recipe, {"precision": options.precision}), store.manifest, store)
-    network = shop.models.new_network(pretrained=False).eval()
-    model = Model(network, shop.models.new_selector(network).eval())
+    context = RunContext(load_recipe(options.recipe, {"precision": options.precision}), store.manifest, store)
+    network = context.models.new_network(pretrained=False).eval()
+    model = Model(network, context.models.new_selector(network).eval())
     order = list(range(store.manifest.camera_count))
     few, every = Strategy(order, views, 0.4), Strategy(order, None, 0.4)
 
@@ -131,21 +132,23 @@ def main() -> None:
 
     contenders, backends = {}, options.backend or ["torch", "openvino"]
     for backend in backends:
-        fast = for_prediction(model, shop.task, shop.device, backend)
-        contenders[f"ours on {backend}"] = ours(shop, fast, few, rows(options.images, views), options.batch)
+        fast = for_prediction(model, context.task, context.device, backend)
+        contenders[f"ours on {backend}"] = ours(
+            context, fast, few, rows(options.images, views), options.batch
+        )
         contenders[f"all views on {backend}"] = ours(
-            shop, fast, every, rows(options.images, len(order)), options.batch
+            context, fast, every, rows(options.images, len(order)), options.batch
         )
     others = (
-        peers(shop, model, rows(options.images // 2, views, PEER_SAMPLES), views) if options.peers else {}
+        peers(context, model, rows(options.images // 2, views, PEER_SAMPLES), views) if options.peers else {}
     )
     found = rates(contenders | others, options.rounds)
 
-    flops = Flops(shop, model)
+    flops = Flops(context.task, model, context.device)
     counted = [
         sum(flops.mean(np.array([n]), each).values()) for n, each in ((len(order), every), (views, few))
     ]
-    print(f"{store.manifest.size}, {shop.device.dtype}, {torch.get_num_threads()} threads")
+    print(f"{store.manifest.size}, {context.device.dtype}, {torch.get_num_threads()} threads")
     for backend in backends:
         rate, whole = found[f"ours on {backend}"], found[f"all views on {backend}"]
         print(

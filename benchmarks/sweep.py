@@ -82,8 +82,8 @@ def time_overhead(options, folder):
         row = {"network": "fixed", "policy": "selector", "views": 2, "score": 0, "validation": 0}
         return Outcome(status="done", results=[row], objective=row)
 
-    def run_idle(schedule, ledger, job, **given):
-        run_trials(schedule, ledger, lambda trial: partial(idle, job(trial)), **given | {"at_once": 1})
+    def run_idle(schedule, log, job, **given):
+        run_trials(schedule, log, lambda trial: partial(idle, job(trial)), **given | {"at_once": 1})
 
     def seconds(name, trials):
         start = time.perf_counter()

@@ -14,8 +14,8 @@ import torch
 from common import mean_cost, run_measured
 
 from fewview.runs.run import Run
-from fewview.transmission.images import sized, whole_view
-from fewview.transmission.saliency import saliency_score
+from fewview.transmission.camera.saliency import saliency_score
+from fewview.transmission.link.images import sized, whole_view
 from fewview.transmission.system import System
 from fewview_data.store import Store
 

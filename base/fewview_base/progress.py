@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Protocol
 
@@ -12,6 +12,14 @@ LOG_SECONDS = 10.0
 
 class Advance(Protocol):
     def __call__(self, n: int = 1) -> None: ...
+
+
+Progress = Callable[[str, int], contextlib.AbstractContextManager[Advance]]
+
+
+@contextlib.contextmanager
+def no_progress(description: str, total: int) -> Iterator[Advance]:
+    yield lambda n=1: None
 
 
 def progress(description: str, total: int) -> contextlib.AbstractContextManager[Advance]:

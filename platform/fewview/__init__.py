@@ -1,3 +1,5 @@
 """Find the few camera views worth computing or sending."""
 
-__version__ = "0.2.0"
+from fewview.config.version import __version__
+
+__all__ = ["__version__"]

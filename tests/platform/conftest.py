@@ -36,9 +36,9 @@ def trials_run_here(monkeypatch, ray_cluster):
     """This process's sweeps run their trials in it, one after the other, without Tune."""
     deaf = SimpleNamespace(validated=lambda *_: None, shared_is_ready=lambda: None)
 
-    def run_trials(schedule, ledger, job, **_):
-        while trial := schedule.take(ledger):
-            schedule.finish(trial, job(trial)(deaf), ledger)
+    def run_trials(schedule, log, job, **_):
+        while trial := schedule.take(log):
+            schedule.finish(trial, job(trial)(deaf), log)
 
     threads = torch.get_num_threads()
     monkeypatch.setattr("fewview.sweeps.resources.run_trials", run_trials)

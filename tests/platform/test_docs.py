@@ -12,7 +12,7 @@ import typer
 import yaml
 
 from fewview.cli.app import app
-from fewview.cli.demos import DEMOS, demo_commands
+from fewview.cli.demo import DEMOS, demo_commands
 from fewview.cli.reference import reference
 from fewview.config import recipe
 from fewview.tasks.detect.crowd import write_crowd

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from fewview.report.summary import Summary
+from fewview.report.presenter import Presenter
 from fewview.report.text import camera_advice
 
 MARKUP = "<script>document.title='broken'</script> $x^2$"
@@ -77,6 +77,6 @@ def test_the_answer_says_whose_score_all_views_have(fixed, said):
         ("joint", "random"): 70,
     }
     rows = [{"network": n, "policy": p, "score": score, "views": 12} for (n, p), score in scores.items()]
-    assert said in Summary().run_answer(
+    assert said in Presenter().run_answer(
         {"metric": "accuracy", "samples": 9, "split": "test", "results": rows}
     )

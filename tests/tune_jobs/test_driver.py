@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("ray_cluster")
 
 
 class Toy:
-    """Planner and ledger in one. `work(trial's setting, seed, reporter)` gives the score."""
+    """Planner and log in one. `work(trial's setting, seed, reporter)` gives the score."""
 
     def __init__(self, work, shared=False):
         self.work, self.shared = work, shared

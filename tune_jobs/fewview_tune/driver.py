@@ -1,6 +1,6 @@
 """Running a schedule's trials on Ray Tune, in actors that are reused from one trial to the next.
 
-Tune's own experiment folder is thrown away: it cannot take a widened grid, and the ledger can.
+Tune's own experiment folder is thrown away: it cannot take a widened grid, and the sweep's log can.
 """
 
 import os
@@ -15,9 +15,9 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from fewview_tune.halving import LEAGUE, METRIC, PERCENT, LeagueHalving
-from fewview_tune.schedule import Ledger, Schedule
+from fewview_tune.schedule import Schedule, SweepLog
 from fewview_tune.spec import setting_key
-from fewview_tune.trials import Job, Outcome, Trial
+from fewview_tune.trials import Outcome, Trial, TrialFunction
 
 CRASH_RETRIES = 3
 WATCH_SECONDS = 10
@@ -32,8 +32,8 @@ _ENVIRONMENT = {
 
 def run_trials(
     schedule: Schedule,
-    ledger: Ledger,
-    job: Callable[[Trial], Job],
+    log: SweepLog,
+    job: Callable[[Trial], TrialFunction],
     *,
     resources: dict[str, float],
     leader_resources: dict[str, float],
@@ -47,7 +47,7 @@ def run_trials(
     A trial whose process or node dies is started again; one that raises is recorded as failed, in the
     words of `explain`. `watch` is called now and then, and ends the sweep by raising.
     """
-    source = _Source(schedule, ledger, job)
+    source = _Source(schedule, log, job)
     trainable = tune.with_resources(
         tune.with_parameters(_run_job, explain=explain),
         lambda config: tune.PlacementGroupFactory([leader_resources if config.get("leads") else resources]),
@@ -96,14 +96,14 @@ def _run_job(config: dict[str, Any], explain: Callable[[BaseException], str]) ->
 class _Source(Searcher):
     """Hands Tune the schedule's trials."""
 
-    def __init__(self, schedule: Schedule, ledger: Ledger, job: Callable[[Trial], Job]) -> None:
+    def __init__(self, schedule: Schedule, log: SweepLog, job: Callable[[Trial], TrialFunction]) -> None:
         super().__init__(metric=METRIC, mode="max")
-        self.schedule, self.ledger, self.job = schedule, ledger, job
+        self.schedule, self.log, self.job = schedule, log, job
         self.unfinished: dict[str, Trial] = {}
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         schedule = self.schedule
-        if not (trial := schedule.take(self.ledger)):
+        if not (trial := schedule.take(self.log)):
             return Searcher.FINISHED if schedule.finished else None
         self.unfinished[trial_id] = trial
         # A search tunes each cell of the grid on its own, so there the cells do not compete.
@@ -113,13 +113,13 @@ class _Source(Searcher):
 
     def finish(self, trial_id: str, outcome: Outcome) -> None:
         if trial := self.unfinished.pop(trial_id, None):
-            self.schedule.finish(trial, outcome, self.ledger)
+            self.schedule.finish(trial, outcome, self.log)
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The recorder does this, since only a callback is told what the error was."""
 
     def save(self, checkpoint_path: str) -> None:
-        """The ledger has it all."""
+        """The log has it all."""
 
 
 class _Recorder(tune.Callback):

@@ -9,7 +9,7 @@ from fewview_tune.spec import Setting, SweepSpec, setting_key
 from fewview_tune.trials import Outcome, Trial
 
 
-class Planner(Protocol):
+class TrialPlanner(Protocol):
     seeds: list[int]
 
     @property
@@ -20,7 +20,7 @@ class Planner(Protocol):
         """Raises ValueError for a setting that cannot be trained."""
 
 
-class Ledger(Protocol):
+class SweepLog(Protocol):
     def save_trials(self, trials: list[Trial]) -> None: ...
 
     def save_outcome(self, trial: Trial, outcome: Outcome) -> None: ...
@@ -28,7 +28,11 @@ class Ledger(Protocol):
 
 class Schedule:
     def __init__(
-        self, spec: SweepSpec, planner: Planner, earlier: Iterable[Setting], outcomes: Mapping[str, Outcome]
+        self,
+        spec: SweepSpec,
+        planner: TrialPlanner,
+        earlier: Iterable[Setting],
+        outcomes: Mapping[str, Outcome],
     ) -> None:
         """`earlier` and `outcomes` are what former runs of the sweep sampled and found."""
         self.spec, self.planner = spec, planner
@@ -52,30 +56,30 @@ class Schedule:
         """Nothing is left to start."""
         return not self.waiting and not self._open_cells()
 
-    def take(self, ledger: Ledger) -> Trial | None:
+    def take(self, log: SweepLog) -> Trial | None:
         """A trial that may start now."""
-        while not (trial := self._startable(ledger)):
+        while not (trial := self._startable(log)):
             # Points sampled while a shared stage holds everything up would all be blind guesses.
             if any(map(self._held_up, self.waiting)) or not (cells := self._open_cells()):
                 return None
             self._sample(min(cells, key=lambda cell: len(self.points[setting_key(cell)])))
-            ledger.save_trials(self.trials)
+            log.save_trials(self.trials)
         self.waiting.remove(trial)
         self.running[trial.id] = trial
         return trial
 
-    def finish(self, trial: Trial, outcome: Outcome, ledger: Ledger) -> None:
+    def finish(self, trial: Trial, outcome: Outcome, log: SweepLog) -> None:
         self.running.pop(trial.id, None)
         self.outcomes[trial.id] = outcome
         if outcome.status == "done":
             self.ready.add(trial.shared)
-        ledger.save_outcome(trial, outcome)
+        log.save_outcome(trial, outcome)
 
     def is_judged(self, trial: Trial) -> bool:
         """ASHA judges a setting by its first seed: stopping only its unlucky seeds would flatter its mean."""
         return self.spec.asha and trial.seed == self.planner.seeds[0]
 
-    def _startable(self, ledger: Ledger) -> Trial | None:
+    def _startable(self, log: SweepLog) -> Trial | None:
         for trial in list(self.waiting):
             if self.spec.asha and not self.is_judged(trial):
                 verdict = self.outcomes.get(self.settings[setting_key(trial.setting)][0].id)
@@ -83,7 +87,7 @@ class Schedule:
                     continue
                 if verdict.status == "stopped":
                     self.waiting.remove(trial)
-                    self.finish(trial, Outcome(status="stopped"), ledger)
+                    self.finish(trial, Outcome(status="stopped"), log)
                     continue
             if not self._held_up(trial):
                 return trial

@@ -26,6 +26,8 @@ class Winner:
     setting: Setting
     validation: float
     score: float
+    views_used: float
+    """The mean number that its objective took, which differs from `views` for a policy such as `all`."""
 
 
 @dataclass
@@ -100,14 +102,14 @@ class Results:
         merits: dict[int, float] = {}
         for trials in self._settings:
             if len(self._done(trials)) == len(trials):
-                validation, score = (
-                    float(self._figure(trials, name).mean()) for name in ("validation", "score")
+                validation, score, used = (
+                    float(self._figure(trials, name).mean()) for name in ("validation", "score", VIEWS)
                 )
                 views = trials[0].views
                 merit = pd.Series([done.merit for done in self._done(trials).values()]).mean()
                 if views not in best or merit > merits[views] + 1e-9:
                     merits[views] = merit
-                    best[views] = Winner(views, trials[0].setting, validation, score)
+                    best[views] = Winner(views, trials[0].setting, validation, score, used)
         return [best[views] for views in sorted(best)]
 
     @property

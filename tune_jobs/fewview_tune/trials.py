@@ -46,5 +46,5 @@ class Reporter(Protocol):
         """Lets the trials start that wait for the same first stage."""
 
 
-Job = Callable[[Reporter], Outcome]
+TrialFunction = Callable[[Reporter], Outcome]
 """What runs on the cluster for one trial. It must pickle, and go on from its checkpoint when run again."""

@@ -53,14 +53,14 @@ def predict(
         "batch": batch,
         "selector": selector,
     }
-    outcome = predict_all(run, inputs, options, split, address, progress)
-    for line in outcome.notes():
+    answers = predict_all(run, inputs, options, split, address, progress)
+    for line in answers.notes():
         print(printable(f"note: {line}"), file=sys.stderr)
-    for failure in outcome.failed:
+    for failure in answers.failed:
         print(printable(f"failed: {failure['sample']}: {failure['reason']}"), file=sys.stderr)
     if as_json:
-        print_json({"seconds": outcome.seconds, "predictions": outcome.predictions, "failed": outcome.failed})
+        print_json({"seconds": answers.seconds, "predictions": answers.predictions, "failed": answers.failed})
     else:
-        for line in outcome.lines():
+        for line in answers.lines():
             print(printable(line))
-    raise typer.Exit(1 if outcome.failed else 0)
+    raise typer.Exit(1 if answers.failed else 0)

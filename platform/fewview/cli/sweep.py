@@ -55,10 +55,10 @@ def sweep(
 
 
 def print_sweep(sweep: "Sweep") -> None:
-    from fewview.tasks import summary_of
+    from fewview.report.presenter import presenter_of
 
-    summary = summary_of(sweep.task)
-    for table in summary.sweep_tables(sweep):
+    presenter = presenter_of(sweep.task)
+    for table in presenter.sweep_tables(sweep):
         print_table(*table)
         print()
-    print(*sweep.notes, summary.sweep_answer(sweep), sep="\n")
+    print(*sweep.notes, presenter.sweep_answer(sweep), sep="\n")

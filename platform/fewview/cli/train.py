@@ -61,17 +61,17 @@ def evaluate(
 
 
 def print_evaluation(run: "Run", evaluation: dict[str, Any], as_json: bool) -> None:
+    from fewview.report.presenter import presenter_of
     from fewview.report.text import camera_advice, cost_note, cost_table
-    from fewview.tasks import summary_of
 
     if as_json:
         return print_json({key: value for key, value in evaluation.items() if key != "networks"})
-    summary = summary_of(run.recipe.task)
-    print_table(*summary.run_table(evaluation))
+    presenter = presenter_of(run.recipe.task)
+    print_table(*presenter.run_table(evaluation))
     if "cost" in evaluation:
         print()
         print_table(*cost_table(evaluation))
         print(cost_note(evaluation))
     advice = camera_advice(evaluation, run.record.manifest.camera_names)
-    print("", summary.run_answer(evaluation), *advice, sep="\n")
+    print("", presenter.run_answer(evaluation), *advice, sep="\n")
     print(f"{evaluation['samples']:,} {evaluation['split']} samples; files in {evaluation['folder']}")

@@ -20,14 +20,14 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import aiohttp
-from ray._private.ray_constants import WORKER_PROCESS_SETUP_HOOK_ENV_VAR
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobStatus, JobSubmissionClient
 
 from fewview.cluster.checks import INSTALL_SECONDS
 from fewview.cluster.entry import PYTHON_VARIABLE, STDOUT_MARK
+from fewview.cluster.ray_internals import internal
 from fewview.cluster.session import require_listener, token_refused
-from fewview.cluster.shipping import Parcel
+from fewview.cluster.shipping import JobFiles
 from fewview_base.errors import InputError, WorkError
 
 PACKAGES = ("fewview", "fewview_base", "fewview_data", "fewview_render", "fewview_tune")
@@ -77,20 +77,20 @@ class JobServer:
             "env_vars": {
                 "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
                 # Given as `worker_process_setup_hook`, it would reach the workers but not the job's start.
-                WORKER_PROCESS_SETUP_HOOK_ENV_VAR: "fewview.cluster.entry.expose_python",
+                internal("setup_hook_variable"): "fewview.cluster.entry.expose_python",
             },
         }
         if requirements:
             environment |= {"pip": requirements, "config": {"setup_timeout_seconds": INSTALL_SECONDS}}
         with tempfile.TemporaryDirectory() as folder:
-            parcel = Parcel(Path(folder))
-            arguments = [str(Path.cwd()), *map(parcel.argument, command)]
-            if parcel.names:
+            job_files = JobFiles(Path(folder))
+            arguments = [str(Path.cwd()), *map(job_files.argument, command)]
+            if job_files.names:
                 environment["working_dir"] = folder
             try:
                 return self.client.submit_job(
                     # -P: a checkout in the node's current folder must not stand in for the shipped code.
-                    entrypoint=f'"${PYTHON_VARIABLE}" -P -m fewview.cluster.entry {shlex.join(arguments)}',
+                    entrypoint=f'"${PYTHON_VARIABLE}" -P -m fewview.cli.job_entry {shlex.join(arguments)}',
                     submission_id=f"fewview-{secrets.token_hex(4)}",
                     runtime_env=environment,
                     metadata={"command": shlex.join(["fewview", *command])},

@@ -12,6 +12,8 @@ from unittest.mock import patch
 
 import psutil
 
+from fewview.cluster.ray_internals import TEMP_DIR, internal, without
+
 _JANITOR = """
 import contextlib, psutil, shutil, sys
 
@@ -42,12 +44,10 @@ def private_ray(log_to_driver: bool) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, private_environment()))
         import ray
-        from ray._private.authentication_test_utils import reset_auth_token_state
-        from ray._private.node import Node
 
         # Ray read both settings when it was imported, which may have been before now.
-        stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
-        reset_auth_token_state()
+        stack.enter_context(without("all_interfaces"))
+        internal("forget_token")()
         # Not TMPDIR: Ray's sockets live in this folder, and a socket's path is limited to 103 bytes.
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(
@@ -57,8 +57,8 @@ def private_ray(log_to_driver: bool) -> Iterator[None]:
         stack.callback(_stop, folder)
         # Even with the dashboard off, its server starts and asks cloud metadata addresses who hosts it.
         # Neither it nor the autoscaler has work on one machine, and no option of ray.init leaves them out.
-        with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
-            ray.init("local", include_dashboard=False, log_to_driver=log_to_driver, _temp_dir=folder)
+        with without("dashboard"), without("autoscaler"):
+            ray.init("local", include_dashboard=False, log_to_driver=log_to_driver, **{TEMP_DIR: folder})
         stack.enter_context(_janitor(folder))
         yield
 
@@ -90,7 +90,7 @@ def _stop(folder: str) -> None:
     interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     processes, children = _processes(folder), psutil.Process().children()
     # Nothing in them needs saving, and a graceful stop takes seconds.
-    with patch("ray._private.node.Node.kill_all_processes"):
+    with without("graceful_stop"):
         ray.shutdown()
     for process in processes:
         with suppress(psutil.Error):

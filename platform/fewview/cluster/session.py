@@ -12,6 +12,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from fewview.cluster.private import private_ray
+from fewview.cluster.ray_internals import without
 from fewview_base.errors import InputError, exit_on_signal
 
 CONNECT_SECONDS = 5
@@ -61,7 +62,7 @@ def _quiet() -> Iterator[None]:
     logging.disable(logging.ERROR)
     try:
         # The listener prints a page about each worker that dies; the commands say it in a sentence.
-        with warnings.catch_warnings(), patch("ray._private.worker.listen_error_messages"):
+        with warnings.catch_warnings(), without("error_printer"):
             warnings.filterwarnings("ignore", module=r"ray\b")
             yield
     finally:

@@ -1,4 +1,4 @@
-"""Finding the recipe, sweep, layout and Python files that a command names, and packing them for a job."""
+"""Check the recipe, sweep, layout and Python files that a command names, and packing them for a job."""
 
 import json
 import os
@@ -15,7 +15,7 @@ PLACEHOLDER = f"<{FILES}>/"  # the job puts here the folder that they were unpac
 _REFERENCE = re.compile(r"(?P<file>.+\.(?:ya?ml|json|py))(?P<name>:\w+)?", re.IGNORECASE)
 
 
-class Parcel:
+class JobFiles:
     """Copies of local files, side by side in `folder`/FILES."""
 
     def __init__(self, folder: Path) -> None:

@@ -1,9 +1,9 @@
 """The recipe keys of classification."""
 
-from fewview.config.keys import Section, key
+from fewview.config.keys import Keys, key
 
 
-class ClassifyKeys(Section):
+class ClassifyKeys(Keys):
     frozen: int = key(
         2, "task", "Leading parts of the backbone that stay pretrained: stem, first stage, …", ge=0
     )

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from fewview.config.keys import Section, key
+from fewview.config.keys import Keys, key
 
 
-class DetectKeys(Section):
+class DetectKeys(Keys):
     network: Literal["columns", "mvdet", "mvdetr"] = key("columns", "network", "Ours, or one of the paper's.")
     cell: float = key(0.15, "network", "The side of a ground heat map's cell, in metres.", ge=0.025, le=1)
     person_px: int | None = key(

@@ -19,8 +19,8 @@ def level_of(field: FieldInfo) -> Level:
     return field.json_schema_extra["level"]  # type: ignore[index, return-value]
 
 
-class Section(BaseModel):
-    """A group of keys. Sections nest, and `section.key` names a key within one."""
+class Keys(BaseModel):
+    """A section of a recipe. Sections nest, and `section.key` names a key within one."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -28,7 +28,7 @@ class Section(BaseModel):
         """Each key's dotted name, value and declaration."""
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
-            if isinstance(value, Section):
+            if isinstance(value, Keys):
                 yield from ((f"{name}.{inner}", *rest) for inner, *rest in value.leaves())  # type: ignore[misc]
             else:
                 yield name, value, field

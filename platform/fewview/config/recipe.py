@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -14,9 +15,9 @@ from pydantic import NonNegativeInt, PositiveInt, ValidationError, ValidationInf
 from fewview.config import user_code
 from fewview.config.classify import ClassifyKeys
 from fewview.config.detect import DetectKeys
-from fewview.config.keys import LEVELS, Level, Section, key, level_of
+from fewview.config.keys import LEVELS, Keys, Level, key, level_of
+from fewview.config.tasks import BUILT_IN, TaskSpec, task_spec
 from fewview.config.transmit import TransmitKeys
-from fewview.tasks import KINDS, TaskKind
 from fewview_base.errors import InputError
 from fewview_base.typed_files import MAX_BYTES, parse_yaml, suggestion
 from fewview_data.files.location import Location
@@ -31,13 +32,13 @@ CHANGEABLE_KEYS = {"views", "cameras", "precision", "selector"}
 NAMED = {file.name.removesuffix(".yaml"): file for file in (files("fewview.config") / "recipes").iterdir()}
 
 
-class Epsilon(Section):
+class Epsilon(Keys):
     start: float = key(0.95, "selector", "The chance of a random camera when a stage starts.", ge=0, le=1)
     end: float = key(0.05, "selector", "The chance of a random camera when a stage ends.", ge=0, le=1)
-    shape: Literal["linear", "cosine", "exponential"] = key("linear", "selector", "The way between them.")
+    shape: Literal["linear", "cosine", "exponential"] = key("linear", "selector", "How it falls.")
 
 
-class Recipe(Section):
+class Recipe(Keys):
     task: TaskName = key(
         "classify", "network", "What is recognised; `transmit` classifies views that cross a link."
     )
@@ -56,11 +57,11 @@ class Recipe(Section):
         (1, 4), "task", "The least and most random views of a sample in the task stage; null for all."
     )
     lr: float = key(1.5e-4, "task", "The backbone's highest learning rate.", gt=0)
-    head_lr_factor: float = key(10.0, "task", "The other layers' rate, as a multiple of `lr`.", gt=0)
+    head_lr_factor: float = key(10.0, "task", "The other layers' learning rate, as a multiple of `lr`.", gt=0)
     optimizer: Literal["adam", "adamw"] = key("adamw", "task", "`adamw` decouples the weight decay.")
     weight_decay: float = key(0.01, "task", "Weight decay of the task network.", ge=0)
-    schedule: Literal["constant", "cosine"] = key("cosine", "task", "The rate's course after the warm-up.")
-    warmup: float = key(0.2, "task", "The share of a stage in which the rate rises.", ge=0, lt=1)
+    schedule: Literal["constant", "cosine"] = key("cosine", "task", "The learning rate schedule.")
+    warmup: float = key(0.2, "task", "The share of a stage in which the learning rate rises.", ge=0, lt=1)
     freeze_norm: bool = key(True, "task", "Keep the backbone's batch statistics as they were pretrained.")
     augment: bool = key(True, "task", "Augment the training views.")
     precision: Literal["auto", "float32"] = key(
@@ -90,9 +91,9 @@ class Recipe(Section):
         ge=0,
     )
 
-    joint_lr_factor: float = key(0.4, "joint", "The joint stage's rate, as a multiple of `lr`.", gt=0)
+    joint_lr_factor: float = key(0.4, "joint", "The joint learning rate, as a multiple of `lr`.", gt=0)
     joint_selector_lr: float | None = key(
-        None, "joint", "The selector's rate there; null for `selector_lr` / `episodes`.", gt=0
+        None, "joint", "The selector's learning rate there; null for `selector_lr` / `episodes`.", gt=0
     )
     joint_epochs: int | None = key(None, "joint", "Epochs of the joint stage; null for `epochs`.", ge=1)
 
@@ -139,8 +140,7 @@ class Recipe(Section):
     @field_validator("stages")
     @classmethod
     def _of_the_task(cls, value: tuple[StageName, ...], info: ValidationInfo) -> tuple[StageName, ...]:
-        kind = KINDS.get(task := info.data.get("task", ""))
-        if kind and (lacking := set(value) - set(kind.stages)):
+        if (task := info.data.get("task")) and (lacking := set(value) - set(task_spec(task).stages)):
             raise ValueError(f"{task} has no {lacking.pop()} stage")
         return value
 
@@ -152,13 +152,13 @@ class Recipe(Section):
         return value
 
     @property
-    def kind(self) -> TaskKind:
-        return KINDS[self.task]
+    def spec(self) -> TaskSpec:
+        return task_spec(self.task)
 
     @property
     def unread_sections(self) -> set[str]:
-        """Those of the other tasks."""
-        return {section for kind in KINDS.values() for section in kind.sections} - set(self.kind.sections)
+        """The sections that only other tasks read."""
+        return set(BUILT_IN) - set(self.spec.sections)
 
     def epochs_of(self, stage: str) -> int:
         return getattr(self, f"{stage}_epochs", None) or self.epochs
@@ -234,24 +234,24 @@ def parse_overrides(arguments: Sequence[str] | None) -> dict[str, Any]:
     return overrides
 
 
-def load_recipe(name_or_file: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
-    """A named recipe, or a YAML file that changes the named recipe under its key `recipe`."""
-    if name_or_file in NAMED:
-        recipe = Recipe().updated(parse_yaml(NAMED[name_or_file].read_bytes(), name_or_file) or {})
-    else:
-        recipe = _read_recipe(Location.of(name_or_file), name_or_file)
-    return recipe.updated(overrides or {})
-
-
-def _read_recipe(file: Location, name: str) -> Recipe:
-    if not file.info().is_file:
-        raise InputError(f"{name} is neither a recipe file nor a recipe's name. {suggestion(name, NAMED)}")
-    with file.open() as stream:
+def read_settings(name: str, shipped: Mapping[str, Traversable], kind: str) -> tuple[dict[str, Any], Path]:
+    """A shipped recipe or sweep, or a user's YAML file, with the folder that its paths start from."""
+    file = Location.of(name)
+    if name not in shipped and not file.info().is_file:
+        raise InputError(f"{name} is neither a {kind} file nor a {kind}'s name. {suggestion(name, shipped)}")
+    with shipped[name].open("rb") if name in shipped else file.open() as stream:
         document = parse_yaml(stream.read(MAX_BYTES + 1), name)
     if not isinstance(document, dict):
-        raise InputError(f"{name}: a recipe file holds lines such as `views: 3`")
+        raise InputError(f"{name}: a {kind} file holds lines of the form `key: value`")
+    return document, file.parent.local or Path()
+
+
+def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """A named recipe, or a YAML file that changes the named recipe under its key `recipe`."""
+    document, folder = read_settings(name, NAMED, "recipe")
     changes = dict(flattened(document))
-    base = str(changes.pop("recipe", changes.get("task", "classify")))
-    if base not in NAMED:
+    base = changes.pop("recipe", None if name in NAMED else changes.get("task", "classify"))
+    if base is not None and (base := str(base)) not in NAMED:
         raise InputError(f"{name}: there is no recipe {base!r} to start from. {suggestion(base, NAMED)}")
-    return load_recipe(base).updated(changes, file.parent.local or Path(), f"{name}: ")
+    recipe = load_recipe(base) if base else Recipe()
+    return recipe.updated(changes, folder, f"{name}: ").updated(overrides or {})

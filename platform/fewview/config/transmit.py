@@ -4,7 +4,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import create_model
 
-from fewview.config.keys import Section, key
+from fewview.config.keys import Keys, key
 
 Method = Literal["entropy", "saliency", "random"]
 Codec = Literal["raw", "jpeg"]
@@ -16,7 +16,7 @@ CHOSEN = ("importance", "high_entropy", "drop_below", "whole_above", "enhance_ab
 """The keys that are chosen on validation where they are null."""
 
 
-class SuperresKeys(Section):
+class SuperresKeys(Keys):
     blocks: int = key(1, "network", "Residual-in-residual dense blocks; ESRGAN has 23.", ge=1, le=64)
     width: int = key(32, "network", "Channels of the generator; ESRGAN has 64.", ge=2, le=512)
     steps: int = key(1600, "task", "Training steps, each on `batch` crops.", ge=1)
@@ -28,31 +28,24 @@ class SuperresKeys(Section):
     adversarial: float = key(0.0, "task", "The weight of the adversarial loss after those.", ge=0)
 
 
-def _link(name: str, *defaults: float) -> Any:
-    alpha, beta, uplink, round_trip = defaults
-    return create_model(
-        f"Link{name}",
-        __base__=Section,
-        __module__=__name__,
-        alpha=(float, key(alpha, "evaluation", f"{name}: radio power for each Mbit/s, in mW.", ge=0)),
-        beta=(float, key(beta, "evaluation", f"{name}: the radio's base power, in mW.", ge=0)),
-        uplink=(float, key(uplink, "evaluation", f"{name}: each camera's rate, in Mbit/s.", gt=0)),
-        round_trip_ms=(float, key(round_trip, "evaluation", f"{name}: to the server and back.", ge=0)),
-    )
+class Link(Keys):
+    alpha: float = key(..., "evaluation", "The radio's power for each Mbit/s, in mW.", ge=0)
+    beta: float = key(..., "evaluation", "The radio's base power, in mW.", ge=0)
+    uplink: float = key(..., "evaluation", "Each camera's data rate, in Mbit/s.", gt=0)
+    round_trip_ms: float = key(..., "evaluation", "The time to the server and back.", ge=0)
 
 
-Link3G = _link("3G", 868.98, 817.88, 1.1, 200.0)
-LinkLTE = _link("LTE", 438.39, 1288.04, 5.85, 70.0)
-LinkWiFi = _link("WiFi", 283.17, 132.86, 18.88, 20.0)
-# Made by a call, since `3g` cannot be written as a field of a class.
-_LINK_FIELDS: Any = {
-    name: (kind, kind()) for name, kind in zip(LINKS, (Link3G, LinkLTE, LinkWiFi), strict=True)
+_LINKS: Any = {
+    "3g": (Link, Link(alpha=868.98, beta=817.88, uplink=1.1, round_trip_ms=200)),
+    "lte": (Link, Link(alpha=438.39, beta=1288.04, uplink=5.85, round_trip_ms=70)),
+    "wifi": (Link, Link(alpha=283.17, beta=132.86, uplink=18.88, round_trip_ms=20)),
 }
-Links = create_model("Links", __base__=Section, __module__=__name__, **_LINK_FIELDS)
+# The class is made by a call, since `3g` cannot be written as a field's name.
+Links = create_model("Links", __base__=Keys, __module__=__name__, **_LINKS)
 
 
-class DeviceKeys(Section):
-    picojoules_per_flop: float = key(20.0, "evaluation", "What computing costs a camera.", ge=0)
+class DeviceKeys(Keys):
+    picojoules_per_flop: float = key(20.0, "evaluation", "A camera's energy for one operation.", ge=0)
     camera_gflops: float = key(20.0, "evaluation", "A camera's speed, in GFLOP/s.", gt=0)
     server_gflops: float = key(200.0, "evaluation", "The server's speed, in GFLOP/s.", gt=0)
 
@@ -61,7 +54,7 @@ def _percentile(sentence: str) -> Any:
     return key(None, "evaluation", f"{sentence}; null chooses on validation.", ge=0, le=100)
 
 
-class TransmitKeys(Section):
+class TransmitKeys(Keys):
     whole: int = key(
         256,
         "network",

@@ -3,15 +3,17 @@
 The selector is played once to its end. Each way of stopping is then read from the prefixes of those episodes.
 """
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, astuple, dataclass
 
 import numpy as np
 import torch
 
-from fewview.evaluation.scoring import Block, Outcomes, Scorer
+from fewview.evaluation.evaluator import Evaluation, ScoredNetwork
+from fewview.evaluation.scoring import PolicyScores, SampleBlock, Scorer
+from fewview.runs.run import Findings
 from fewview.selection.policies import Stopping
 from fewview.selection.rollout import STOP, Policy
+from fewview.tasks.base import Task
 
 CONFIDENCES = (*(step / 50 for step in range(50)), 0.99, 0.995, 0.998, 0.999, 0.9999, 1.0)
 VIEW_LIMITS = (2, 3, 4, 6, 12, 20)
@@ -21,7 +23,8 @@ VIEW_LIMITS = (2, 3, 4, 6, 12, 20)
 class Prefixes:
     """Episodes from every initial camera, with the answer after each of their V views."""
 
-    scorer: Scorer
+    available: np.ndarray
+    """[R, N]"""
     cameras: np.ndarray
     """[R, N, V]"""
     counts: np.ndarray
@@ -31,8 +34,8 @@ class Prefixes:
 
     @classmethod
     def play(cls, scorer: Scorer, policy: Policy, views: int) -> "Prefixes":
-        def measure(block: Block) -> tuple[np.ndarray, ...]:
-            task, (index, cameras) = block.shop.task, block.choices(policy, views)
+        def measure(block: SampleBlock) -> tuple[np.ndarray, ...]:
+            task, (index, cameras) = block.task, block.choices(policy, views)
             assert task.confidence
             counts, confidence = [], []
             for seen in range(1, views + 1):
@@ -42,21 +45,22 @@ class Prefixes:
             steps = (np.stack(counts, axis=1), np.stack(confidence, axis=1))
             return block.by_first(cameras.cpu().numpy(), STOP), *map(block.by_first, steps)
 
-        return cls(scorer, *scorer.measure([measure])[0])
+        return cls(scorer.available, *scorer.measure([measure])[0])
 
-    def outcomes(self, stopping: Stopping) -> Outcomes:
-        ends = self.confidence[..., : stopping.most_views] > stopping.confidence
+    def stopped(self, confidence: float | np.ndarray, most_views: int | None = None) -> PolicyScores:
+        """The scores when each episode ends at its first answer above a confidence, one or [R, N, V]."""
+        ends = (self.confidence > confidence)[..., :most_views]
         ends[..., -1] = True
         last = ends.argmax(axis=2)
         taken = np.arange(ends.shape[2]) <= last[..., None]
         cameras = np.where(taken, self.cameras[..., : ends.shape[2]], STOP)
         counts = np.take_along_axis(self.counts, last[..., None, None, None], axis=2)[:, :, 0]
-        return Outcomes(counts, self.scorer.available, (cameras != STOP).sum(axis=2), cameras)
+        return PolicyScores(counts, self.available, (cameras != STOP).sum(axis=2), cameras)
 
-    def curve(self, most_views: int, threshold: int) -> list[tuple[float, float]]:
+    def curve(self, task: Task, most_views: int, threshold: int) -> list[tuple[float, float]]:
         """The mean views and the score at each of the confidences."""
-        found = (self.outcomes(Stopping(confidence, most_views)) for confidence in CONFIDENCES)
-        return [(each.mean_views, each.score(self.scorer.shop.task, threshold)) for each in found]
+        found = (self.stopped(confidence, most_views) for confidence in CONFIDENCES)
+        return [(each.mean_views, each.score(task, threshold)) for each in found]
 
 
 def cheapest(curves: dict[int, list[tuple[float, float]]], least_score: float) -> Stopping:
@@ -74,26 +78,28 @@ def cheapest(curves: dict[int, list[tuple[float, float]]], least_score: float) -
     return Stopping(confidence, most_views)
 
 
-class Adaptive:
-    def __init__(self, validation: Prefixes, scored: Prefixes, threshold: int) -> None:
-        shop, views = scored.scorer.shop, scored.cameras.shape[2]
-        limits = dict.fromkeys(min(limit, views) for limit in VIEW_LIMITS)
-        curves = {limit: validation.curve(limit, threshold) for limit in limits}
-        self.loss = shop.recipe.adaptive_loss
-        self.stopping = cheapest(
-            curves, validation.scorer.all_views().score(shop.task, threshold) - self.loss
-        )
-        self.validation, self.outcomes = validation.outcomes(self.stopping), scored.outcomes(self.stopping)
-        self.curves = curves[self.stopping.most_views], scored.curve(self.stopping.most_views, threshold)
+def score_adaptive(evaluation: Evaluation) -> Findings:
+    task = evaluation.task
+    if "adaptive" not in task.recipe.studies or not task.confidence:
+        return {}
+    selecting = [network for network in evaluation.networks if "selector" in network.test.scores]
+    return {"networks": {network.name: {"adaptive": _adapt(task, network)} for network in selecting}}
 
-    @property
-    def note(self) -> str:
-        return f"stops above confidence {self.stopping.confidence:g} or at {self.stopping.most_views} views"
 
-    def summary(self) -> dict[str, Any]:
-        names = ("confidence", "validation_views", "validation", "views", "score")
-        curve = [
-            dict(zip(names, (confidence, *held_out, *scored), strict=True))
-            for confidence, held_out, scored in zip(CONFIDENCES, *self.curves, strict=True)
-        ]
-        return {"stopping": asdict(self.stopping), "loss": self.loss, "curve": curve}
+def _adapt(task: Task, network: ScoredNetwork) -> Findings:
+    views = min(len(network.test.scorer.samples.in_use), VIEW_LIMITS[-1])
+    threshold = network.thresholds["adaptive"] = network.thresholds["selector"]
+    splits = network.validation, network.test
+    validation, test = (Prefixes.play(split.scorer, split.model.policy, views) for split in splits)
+    limits = dict.fromkeys(min(limit, views) for limit in VIEW_LIMITS)
+    curves = {limit: validation.curve(task, limit, threshold) for limit in limits}
+    loss = task.recipe.adaptive_loss
+    stopping = cheapest(curves, network.validation.scores["all"].score(task, threshold) - loss)
+    confidence, most = astuple(stopping)
+    for split, prefixes in zip(splits, (validation, test), strict=True):
+        split.scores["adaptive"] = prefixes.stopped(confidence, most)
+    network.notes["adaptive"] = f"stops above confidence {confidence:g} or at {most} views"
+    names = ("confidence", "validation_views", "validation", "views", "score")
+    points = zip(CONFIDENCES, curves[most], test.curve(task, most, threshold), strict=True)
+    curve = [dict(zip(names, (level, *held, *scored), strict=True)) for level, held, scored in points]
+    return {"stopping": asdict(stopping), "loss": loss, "curve": curve}

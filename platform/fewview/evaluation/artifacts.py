@@ -1,117 +1,99 @@
-"""What an evaluation keeps beside its scores: each sample's choices, prediction files, and drawn examples."""
+"""The evaluators that write files: each sample's choices, the task's prediction files, and examples."""
 
 import io
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from fewview.evaluation.pictures import evenly_spaced, save_picture
-from fewview.evaluation.study import Study
+from fewview.evaluation.evaluator import Evaluation, ScoredNetwork
+from fewview.evaluation.examples import images_of, save_example
+from fewview.evaluation.scoring import Scorer
 from fewview.runs.features import blocks, rows_at_once
+from fewview.runs.run import Findings
 from fewview.selection.rollout import STOP, spread
-from fewview.tasks.base import Example, Prediction
+from fewview.tasks.base import Example
+from fewview_base.spacing import evenly_spaced
 from fewview_data.files.location import Location
 
 
-def write_choices(file: Location, studies: list[Study]) -> None:
-    """A row for each network, policy, sample and initial camera."""
+def write_choices(evaluation: Evaluation) -> Findings:
+    """Write a row for each network, policy, sample and initial camera."""
+    if not evaluation.folder:
+        return {}
     tables = []
-    for study in studies:
-        names = np.array(study.shop.store.names, object)[study.scorer.rows]
-        for policy, outcomes in study.outcomes.items():
-            row, first = outcomes.played.nonzero()
+    for network in evaluation.networks:
+        names = np.array(network.test.scorer.samples.store.names, object)[network.test.scorer.rows]
+        for policy, scores in network.test.scores.items():
+            row, first = scores.played.nonzero()
             cameras = pa.nulls(len(row), pa.list_(pa.int64()))
-            if outcomes.cameras is not None:
-                taken = outcomes.cameras[row, first]
+            if scores.cameras is not None:
+                taken = scores.cameras[row, first]
                 ends = np.append(0, (taken != STOP).sum(axis=1).cumsum())
                 cameras = pa.ListArray.from_arrays(ends, taken[taken != STOP])
-            counts = outcomes.counts[row, first, study.thresholds[policy]].astype(np.float64)
+            counts = scores.counts[row, first, network.thresholds[policy]].astype(np.float64)
             columns = {
-                "network": pa.repeat(study.name, len(row)),
+                "network": pa.repeat(network.name, len(row)),
                 "policy": pa.repeat(policy, len(row)),
                 "sample": pa.array(names[row], pa.string()),
                 "first": pa.array(first, mask=np.full(len(row), policy == "all")),
                 "cameras": cameras,
             }
-            tables.append(pa.table(columns | dict(zip(study.task.count_names, counts.T, strict=True))))
+            tables.append(pa.table(columns | dict(zip(evaluation.task.count_names, counts.T, strict=True))))
     content = io.BytesIO()
     pq.write_table(pa.concat_tables(tables), content)
-    file.write_bytes(content.getvalue())
+    (evaluation.folder / "choices.parquet").write_bytes(content.getvalue())
+    return {}
 
 
-def write_predictions(folder: Location, study: Study) -> list[dict[str, Any]]:
+def write_predictions(evaluation: Evaluation) -> Findings:
     """Write the task's files for all views and for the selector, and draw examples of the latter."""
-    shop, task, rows = study.shop, study.task, study.scorer.rows
-    names = [shop.store.names[row] for row in rows]
-    annotations = [shop.samples.annotations[row] for row in rows]
-    shown = evenly_spaced(shop.recipe.examples, len(rows))
-    examples: list[dict[str, Any]] = []
-    policies = [policy for policy in ("all", "selector") if policy in study.outcomes]
+    if not (folder := evaluation.folder):
+        return {}
+    return {"networks": {each.name: {"examples": _predict(folder, each)} for each in evaluation.networks}}
+
+
+def _predict(folder: Location, network: ScoredNetwork) -> list[Findings]:
+    scorer = network.test.scorer
+    task, rows, store = scorer.task, scorer.rows, scorer.samples.store
+    names, annotations = [store.names[row] for row in rows], [scorer.samples.annotations[row] for row in rows]
+    shown, examples = evenly_spaced(task.recipe.examples, len(rows)), list[Findings]()
+    policies = [policy for policy in ("all", "selector") if policy in network.test.scores]
     for policy in policies:
-        cameras, predictions = _cameras(study, policy), []
-        for part in blocks(len(rows), rows_at_once(study.scorer.network, shop.manifest.camera_count)):
-            outputs = _outputs(study, rows[part], cameras[part])
-            decoded: list[Prediction] = task.decode(outputs, task.thresholds[study.thresholds[policy]])
-            for place, (output, prediction) in enumerate(zip(outputs, decoded, strict=True), part.start):
+        cameras, predictions = _cameras(network, policy), []
+        for part in blocks(len(rows), rows_at_once(scorer.network, task.manifest.camera_count)):
+            outputs = _outputs(scorer, rows[part], cameras[part])
+            predictions += task.decode(outputs, task.thresholds[network.thresholds[policy]])
+            for place, output in enumerate(outputs, part.start):
                 if policy == policies[-1] and place in shown:
-                    example = _example(study, rows[place], cameras[place], output, prediction)
-                    examples.append(
-                        _drawn(folder, f"{study.name}-{len(examples)}", names[place], study, example)
+                    images, taken = (
+                        images_of(store, rows[place]),
+                        cameras[place][cameras[place] != STOP].tolist(),
                     )
-            predictions += decoded
+                    drawing = task.draw(
+                        Example(images, taken, output.cpu(), predictions[place], annotations[place])
+                    )
+                    stem = f"{network.name}-{len(examples)}"
+                    examples.append(save_example(folder, stem, names[place], taken, drawing))
         for name, content in task.files(names, predictions, annotations).items():
-            (folder / "predictions" / f"{study.name}-{policy}" / name).write_bytes(content)
+            (folder / "predictions" / f"{network.name}-{policy}" / name).write_bytes(content)
     return examples
 
 
-def _cameras(study: Study, policy: str) -> np.ndarray:
+def _cameras(network: ScoredNetwork, policy: str) -> np.ndarray:
     """[R, V]. The selector starts from the best first camera that a sample has."""
-    available, chosen = study.scorer.available, study.outcomes[policy].cameras
+    available, chosen = network.test.scorer.available, network.test.scores[policy].cameras
     if chosen is None:
         return np.where(available, np.arange(available.shape[1]), STOP)
-    order = np.array(list(dict.fromkeys([*study.first_cameras(), *range(available.shape[1])])))
+    order = np.array(list(dict.fromkeys([*network.first_cameras(), *range(available.shape[1])])))
     return chosen[np.arange(len(chosen)), order[available[:, order].argmax(axis=1)]]
 
 
 @torch.no_grad()
-def _outputs(study: Study, rows: np.ndarray, cameras: np.ndarray) -> torch.Tensor:
-    device, taken = study.shop.device, study.shop.device.tensor(cameras)
+def _outputs(scorer: Scorer, rows: np.ndarray, cameras: np.ndarray) -> torch.Tensor:
+    taken = scorer.device.tensor(cameras)
     mask = taken != STOP
-    seen = study.scorer.source.features(device.tensor(rows)[mask.nonzero()[:, 0]], taken[mask])
-    with device.autocast():
-        return study.scorer.network.answer(spread(seen, mask), taken.clamp(min=0), mask)
-
-
-def _example(
-    study: Study, row: int, cameras: np.ndarray, output: torch.Tensor, prediction: Prediction
-) -> Example:
-    samples = study.shop.samples
-    count = samples.available.shape[1]
-    images = samples.store.images([row] * count, range(count))
-    there = [
-        image if exists else None for image, exists in zip(images, samples.store.available[row], strict=True)
-    ]
-    return Example(
-        there, cameras[cameras != STOP].tolist(), output.cpu(), prediction, samples.annotations[row]
-    )
-
-
-def _drawn(folder: Location, stem: str, sample: str, study: Study, example: Example) -> dict[str, Any]:
-    drawing = study.task.draw(example)
-
-    def saved(number: int, picture: np.ndarray | None) -> str | None:
-        return None if picture is None else save_picture(folder, f"{stem}-{number}", picture)
-
-    return {
-        "sample": sample,
-        "caption": drawing.caption,
-        "cameras": example.cameras,
-        "views": [saved(number, picture) for number, picture in enumerate(drawing.views)],
-        "panels": {
-            title: saved(number, picture)
-            for number, (title, picture) in enumerate(drawing.panels.items(), len(drawing.views))
-        },
-    }
+    seen = scorer.source.features(scorer.device.tensor(rows)[mask.nonzero()[:, 0]], taken[mask])
+    with scorer.device.autocast():
+        return scorer.network.answer(spread(seen, mask), taken.clamp(min=0), mask)

@@ -7,18 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from fewview.evaluation.scoring import Block, CameraSet, Outcomes, Scorer
+from fewview.evaluation.evaluator import Evaluation, ScoredNetwork
+from fewview.evaluation.scoring import CameraSet, PolicyScores, SampleBlock, Scorer
 from fewview.evaluation.statistics import estimate
-from fewview.evaluation.study import Study
+from fewview.runs.run import Findings
 from fewview.selection.rollout import Policy
+from fewview.tasks.base import Task
 
 RANDOM_HALVES = 8
 MOST_SIZES = 20
 
 
-def camera_study(study: Study) -> dict[str, Any]:
-    task, recipe, in_use = study.task, study.shop.recipe, study.shop.samples.in_use
-    use = camera_use(study.validation["selector"])
+def rank_cameras(evaluation: Evaluation) -> Findings:
+    task = evaluation.task
+    wanted = [each for each in evaluation.networks if "selector" in each.test.scores]
+    wanted *= "cameras" in task.recipe.studies
+    return {"networks": {network.name: {"cameras": _ranked(task, network)} for network in wanted}}
+
+
+def _ranked(task: Task, study: ScoredNetwork) -> Findings:
+    recipe, in_use = task.recipe, study.test.scorer.samples.in_use
+    use = camera_use(study.validation.scores["selector"])
     starts = study.first_cameras()
     ranking = sorted(in_use, key=lambda camera: (-use[camera], [*starts, camera].index(camera)))
     half = math.ceil(len(in_use) / 2)
@@ -27,8 +36,8 @@ def camera_study(study: Study) -> dict[str, Any]:
     rng = np.random.default_rng(0)
     halves = [tuple(sorted(rng.permutation(in_use)[:half].tolist())) for _ in range(RANDOM_HALVES)]
 
-    on_validation = _with_only(study.validation_scorer, study.held_out.model.policy, kept, recipe.views)
-    scored = _with_only(study.scorer, study.subject.model.policy, [*kept, *halves], recipe.views)
+    on_validation = _with_only(study.validation.scorer, study.validation.model.policy, kept, recipe.views)
+    scored = _with_only(study.test.scorer, study.test.model.policy, [*kept, *halves], recipe.views)
     rows: list[dict[str, Any]] = []
     for cameras, (held_out, held_out_all), (found, every) in zip(kept, on_validation, scored, strict=False):
         threshold = held_out.best_threshold(task)
@@ -71,7 +80,7 @@ def camera_study(study: Study) -> dict[str, Any]:
     }
 
 
-def camera_use(selector: Outcomes) -> np.ndarray:
+def camera_use(selector: PolicyScores) -> np.ndarray:
     """[N] each camera's percentage of the selector's choices. Initial views are not its choices."""
     assert selector.cameras is not None
     chosen = selector.cameras[selector.played][:, 1:]
@@ -81,7 +90,7 @@ def camera_use(selector: Outcomes) -> np.ndarray:
 
 def _with_only(
     scorer: Scorer, policy: Policy, sets: Sequence[CameraSet], views: int
-) -> list[tuple[Outcomes, Outcomes]]:
+) -> list[tuple[PolicyScores, PolicyScores]]:
     """For each set with all other cameras shut off: how the policy does, and how the whole set does."""
     distinct = list(dict.fromkeys(sets))
     played = scorer.measure([partial(_play_among, policy, views, cameras) for cameras in distinct])
@@ -89,13 +98,15 @@ def _with_only(
     for cameras, result, whole in zip(distinct, played, scorer.table(distinct).swapaxes(0, 1), strict=True):
         chosen, counts = result
         starts = scorer.available & np.isin(np.arange(scorer.available.shape[1]), cameras)
-        every = Outcomes(whole[:, None], np.ones((len(whole), 1), bool), starts.sum(axis=1, keepdims=True))
+        every = PolicyScores(
+            whole[:, None], np.ones((len(whole), 1), bool), starts.sum(axis=1, keepdims=True)
+        )
         # A sample that none of these cameras shows is still scored, on an answer from no view at all.
         blind = ~starts.any(axis=1)
         counts[blind, 0], starts[blind, 0] = whole[blind], True
-        found[cameras] = Outcomes(counts, starts, (chosen >= 0).sum(axis=2)), every
+        found[cameras] = PolicyScores(counts, starts, (chosen >= 0).sum(axis=2)), every
     return [found[cameras] for cameras in sets]
 
 
-def _play_among(policy: Policy, views: int, cameras: CameraSet, block: Block) -> tuple[np.ndarray, ...]:
+def _play_among(policy: Policy, views: int, cameras: CameraSet, block: SampleBlock) -> tuple[np.ndarray, ...]:
     return block.among(cameras).play(policy, views)

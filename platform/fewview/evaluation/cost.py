@@ -5,19 +5,23 @@ import platform
 import statistics
 import time
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 
-from fewview.evaluation.study import Study
+from fewview.evaluation.evaluator import Evaluation
 from fewview.modeling.flops import count_flops
 from fewview.prediction.backends import for_prediction
 from fewview.prediction.engine import Engine, Strategy
-from fewview.prediction.samples import Footage, store_footage
-from fewview.runs.context import Workshop
+from fewview.prediction.pipeline import predict_samples
+from fewview.prediction.samples import SampleSource, store_samples
 from fewview.runs.models import Model
+from fewview.runs.run import Findings
+from fewview.runtime.device import Device
+from fewview.selection.policies import Stopping
 from fewview.selection.rollout import State
+from fewview.tasks.base import Task
+from fewview.tasks.inputs import stack_views
 
 SECONDS = 0.75  # for each figure; the benchmarks measure for longer
 LATENCY_SAMPLES = 9
@@ -26,10 +30,9 @@ LATENCY_SAMPLES = 9
 class Flops:
     """Of one sample, by the number of views that it takes."""
 
-    def __init__(self, shop: Workshop, model: Model) -> None:
-        self.model, self.device = model, shop.device
-        view = shop.task.inputs.view(np.zeros(shop.manifest.size, np.uint8), 0)
-        views = shop.device.tensors({name: array[None] for name, array in view.items()})
+    def __init__(self, task: Task, model: Model, device: Device) -> None:
+        self.model, self.device = model, device
+        views = device.tensors(stack_views([task.inputs.view(np.zeros(task.manifest.size, np.uint8), 0)]))
         self.view = count_flops(lambda: model.network.encode(views, self._state(1).cameras[0]))
 
     def _state(self, views: int) -> State:
@@ -57,47 +60,42 @@ class Flops:
         return dict(zip(("backbone", "head", "selector"), means, strict=True))
 
 
-def cost_table(study: Study) -> dict[str, Any]:
-    shop, device = study.shop, study.shop.device
-    order = list(dict.fromkeys([*study.first_cameras(), *shop.samples.in_use]))
-    every = Strategy(order, None, shop.task.thresholds[study.thresholds["all"]])
-    strategies = {"all": every}
-    if "selector" in study.outcomes:
-        threshold = shop.task.thresholds[study.thresholds["selector"]]
-        strategies["selector"] = few = Strategy(order, shop.recipe.views, threshold)
-        if study.adaptive:
-            stopping = study.adaptive.stopping
+def measure_cost(evaluation: Evaluation) -> Findings:
+    task, network = evaluation.task, evaluation.networks[-1]
+    if "cost" not in task.recipe.studies or not evaluation.folder:
+        return {}
+    scorer, device = network.test.scorer, network.test.scorer.device
+    order = list(dict.fromkeys([*network.first_cameras(), *scorer.samples.in_use]))
+    strategies = {"all": Strategy(order, None, task.thresholds[network.thresholds["all"]])}
+    if "selector" in network.test.scores:
+        few = Strategy(order, task.recipe.views, task.thresholds[network.thresholds["selector"]])
+        strategies["selector"] = few
+        if adaptive := evaluation.findings["networks"][network.name].get("adaptive"):
+            stopping = Stopping(**adaptive["stopping"])
             strategies["adaptive"] = replace(few, views=stopping.most_views, confidence=stopping.confidence)
 
-    flops, model = (
-        Flops(shop, study.subject.model),
-        for_prediction(study.subject.model, shop.task, device, "torch"),
-    )
-    # Shuffled, since a short timing would otherwise see only the first class.
-    footage = store_footage(
-        shop.store, shop.manifest, np.random.default_rng(0).permutation(study.scorer.rows)
-    )
-    rows = []
+    flops = Flops(task, network.test.model, device)
+    model = for_prediction(network.test.model, task, device, "torch")
+    # The rows are shuffled, since a short timing would otherwise see only the first class.
+    shuffled = np.random.default_rng(0).permutation(scorer.rows)
+    source, rows = store_samples(scorer.samples.store, task.manifest, shuffled), []
     for policy, strategy in strategies.items():
-        outcomes, engine = study.outcomes[policy], Engine(shop.task, model, device, strategy)
-        row = {"network": study.name, "policy": policy, "views": outcomes.mean_views}
-        counted = flops.mean(outcomes.views[outcomes.played], strategy)
-        rows.append(row | {"flops": counted} | measure_speed(engine, footage, SECONDS))
-    where = (
-        torch.cuda.get_device_name(device.where)
-        if device.where.type == "cuda"
-        else f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
-    )
-    return {"device": f"{where}, {str(device.dtype).removeprefix('torch.')}", "rows": rows}
+        scores, engine = network.test.scores[policy], Engine(task, model, device, strategy)
+        row = {"network": network.name, "policy": policy, "views": scores.mean_views}
+        counted = flops.mean(scores.views[scores.played], strategy)
+        rows.append(row | {"flops": counted} | measure_speed(engine, source, SECONDS))
+    where = f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
+    where = torch.cuda.get_device_name(device.where) if device.where.type == "cuda" else where
+    return {"cost": {"device": f"{where}, {str(device.dtype).removeprefix('torch.')}", "rows": rows}}
 
 
-def measure_speed(engine: Engine, footage: Footage, seconds: float) -> dict[str, float]:
+def measure_speed(engine: Engine, source: SampleSource, seconds: float) -> dict[str, float]:
     """Samples a second in a stream, and the median time of a lone one. Both count reading and decoding."""
-    samples = map(footage.sample, itertools.cycle(range(footage.count)))
+    samples = map(source.sample, itertools.cycle(range(source.count)))
 
     def timed(count: int) -> float:
         start = time.perf_counter()
-        list(engine.run(itertools.islice(samples, count)))
+        list(predict_samples(engine, itertools.islice(samples, count)))
         return time.perf_counter() - start
 
     timed(1)  # a network is compiled for each shape that it meets

@@ -3,21 +3,40 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any
 
 from fewview.config.recipe import CHANGEABLE_KEYS, flattened
+from fewview.evaluation.adaptive import score_adaptive
 from fewview.evaluation.artifacts import write_choices, write_predictions
-from fewview.evaluation.cameras import camera_study
-from fewview.evaluation.cost import cost_table
-from fewview.evaluation.study import Study, Subject
-from fewview.runs.context import Progress, Workshop, no_progress
+from fewview.evaluation.cameras import rank_cameras
+from fewview.evaluation.cost import measure_cost
+from fewview.evaluation.evaluator import Evaluation, Evaluator, ScoredNetwork, ScoredSplit
+from fewview.evaluation.matrices import pair_matrices
+from fewview.evaluation.policies import score_policies
+from fewview.evaluation.rows import result_rows
+from fewview.evaluation.scoring import Scorer
+from fewview.runs.cache import FeatureCache, network_key
+from fewview.runs.context import RunContext
+from fewview.runs.features import Encoder
 from fewview.runs.matching import check_cameras, check_manifest
-from fewview.runs.models import kinds_in, own_selector
-from fewview.runs.run import RESULTS, Run, read_json, write_json
-from fewview.selection.rollout import Policy
+from fewview.runs.models import Model, networks_in, own_selector
+from fewview.runs.run import RESULTS, Findings, Run, read_json, write_json
 from fewview_base.errors import InputError
+from fewview_base.progress import Progress, no_progress
 from fewview_data.files.location import Location, Where
 from fewview_data.store import Store
+
+EVALUATORS: tuple[Evaluator, ...] = (
+    score_policies,
+    score_adaptive,
+    result_rows,
+    pair_matrices,
+    rank_cameras,
+    write_choices,
+    write_predictions,
+    measure_cost,
+)
 
 
 def evaluate(
@@ -27,29 +46,29 @@ def evaluate(
     overrides: Mapping[str, Any] | None = None,
     out: Where | None = None,
     progress: Progress = no_progress,
-) -> dict[str, Any]:
+) -> Findings:
     """Score every policy. The files go to `out`, or to a folder under the run's `evaluations`."""
     trained = Run.open(run)
-    shop = replace(open_workshop(trained, data, overrides or {}), progress=progress)
-    made_of = f"{shop.recipe.stage_key('evaluation')}{shop.store.fingerprint}"
+    context = replace(open_context(trained, data, overrides or {}), progress=progress)
+    made_of = f"{context.recipe.stage_key('evaluation')}{context.store.fingerprint}"
     name = f"{split}-{hashlib.sha256(made_of.encode()).hexdigest()[:8]}"
     folder = Location.of(out) if out else trained.location / "evaluations" / name
     if out or folder.is_vacant():
         folder.claim("evaluation", f"{name}-{trained.identity}")
-    evaluate_into(folder, trained, shop, split)
+    evaluate_into(folder, trained, context, split)
     return dict(read_json(folder / RESULTS)) | {"folder": str(folder)}
 
 
-def open_workshop(run: Run, data: Where | None, overrides: Mapping[str, Any]) -> Workshop:
+def open_context(run: Run, data: Where | None, overrides: Mapping[str, Any]) -> RunContext:
     recipe = run.recipe.updated(overrides)
     for key in dict(flattened(overrides)).keys() & run.recipe.values("joint").keys() - CHANGEABLE_KEYS:
         if recipe.values()[key] != run.recipe.values()[key]:
             raise InputError(f"{key} is a key of training: it cannot change a finished run")
-    kinds_in(run)
+    networks_in(run)
     store = Store.open(data) if data else _own_store(run)
     check_manifest(run.record.manifest, store.manifest, store.location)
     check_cameras(recipe, store)
-    return Workshop(recipe, run.record.manifest, store, own_selector(run, recipe))
+    return RunContext(recipe, run.record.manifest, store, own_selector(run, recipe))
 
 
 def _own_store(run: Run) -> Store:
@@ -64,65 +83,55 @@ def _own_store(run: Run) -> Store:
     return store
 
 
-def _home(run: Run, shop: Workshop) -> Workshop:
+def _home(run: Run, context: RunContext) -> RunContext:
     try:
-        return replace(shop, store=_own_store(run))
+        return replace(context, store=_own_store(run))
     except InputError:
         raise InputError(
             f"Thresholds and cameras must be chosen on samples that are not scored. The run's own store at "
-            f"{run.record.data} has moved or changed, so give {shop.store.location} a validation split and "
-            "score its test split"
+            f"{run.record.data} has moved or changed, so give {context.store.location} a validation split "
+            "and score its test split"
         ) from None
 
 
-def evaluate_into(folder: Location, run: Run, shop: Workshop, split: str) -> None:
+def evaluate_into(folder: Location, run: Run, context: RunContext, split: str) -> None:
     """One worker's part. The leader writes, and the results come last, which marks the folder as complete."""
-    if not len(shop.samples.split(split)):
-        raise InputError(f"{shop.store.location} has no labelled samples in the split {split!r}")
+    evaluation = open_evaluation(run, context, split, folder if context.workers.is_leader else None)
+    found, own = evaluation.findings, context.recipe.spec.evaluators
+    found |= {"metric": context.task.metric, "split": split, "samples": len(context.samples.split(split))}
+    for evaluator in resolve_name(own) if own else EVALUATORS:
+        _merge(found, evaluator(evaluation))
+    if evaluation.folder:
+        write_json(folder / RESULTS, found)
+
+
+def open_evaluation(run: Run, context: RunContext, split: str, folder: Location | None) -> Evaluation:
+    if not len(context.samples.split(split)):
+        raise InputError(f"{context.store.location} has no labelled samples in the split {split!r}")
     # New data that is scored whole, or that is all test samples, has nothing left to choose on.
-    all_new = split == "all" and shop.store.fingerprint != run.record.fingerprint
-    home = _home(run, shop) if all_new or not len(shop.samples.split("validation")) else shop
-    if own := shop.task.own_evaluation():
-        home = home if len(home.samples.split("train")) else _home(run, shop)
-        return own(folder, run, shop, home, split)
-    next_best = _next_best(shop)
-    # Validation has nothing to choose for these baselines but a threshold.
-    on_validation = _next_best(home) if len(shop.task.thresholds) > 1 else ({}, "")
-    studies = []
-    found: dict[str, dict[str, Any]] = {}
-    for kind in kinds_in(run):
-        held_out = shop.models.load(run, kind)
-        final = shop.models.scored_on(split, run, kind, held_out)
-        validation = Subject(home, held_out, "validation", *on_validation)
-        studies.append(Study(kind, validation, Subject(shop, final, split, *next_best)))
-        found[kind] = _findings(studies[-1])
-    if not shop.team.leads:
-        return
-    write_choices(folder / "choices.parquet", studies)
-    networks = {
-        study.name: found[study.name] | {"examples": write_predictions(folder, study)} for study in studies
-    }
-    summary = {"metric": shop.task.metric, "split": split, "samples": len(studies[0].scorer.rows)}
-    if "cost" in shop.recipe.studies:
-        summary["cost"] = cost_table(studies[-1])
-    results = [row for study in studies for row in study.rows()]
-    write_json(folder / RESULTS, summary | {"results": results, "networks": networks})
+    all_new = split == "all" and context.store.fingerprint != run.record.fingerprint
+    home = _home(run, context) if all_new or not len(context.samples.split("validation")) else context
+    networks = []
+    for name in networks_in(run):
+        held_out = context.models.load(run, name)
+        # Refitted weights have learnt the validation split, so the held-out ones are scored there.
+        refit = context.recipe.refit and split != "validation"
+        final = context.models.load(run, name, refit) if refit else held_out
+        networks.append(
+            ScoredNetwork(name, _scored(home, "validation", held_out), _scored(context, split, final))
+        )
+    return Evaluation(context.task, networks, folder, context.progress)
 
 
-def _next_best(shop: Workshop) -> tuple[dict[str, Policy], str]:
-    """The baselines that choose by depth, and the note on their rows."""
-    if "next_best" not in shop.recipe.studies or not (sensor := shop.task.depth_sensor(shop.samples)):
-        return {}, ""
-    from fewview.selection.next_best import next_best_policies  # it brings numba
-
-    return next_best_policies(sensor), sensor.note
+def _scored(context: RunContext, split: str, model: Model) -> ScoredSplit:
+    rows, encoder = context.samples.split(split), Encoder(model.network, context.samples, context.device)
+    cache = FeatureCache(encoder, rows, network_key(model.network, context.recipe), context.recipe.cache_gb)
+    return ScoredSplit(split, model, Scorer(context.task, cache, rows, context.workers))
 
 
-def _findings(study: Study) -> dict[str, Any]:
-    """Every worker takes part in these."""
-    found = {"first_cameras": study.first_cameras()} | study.matrices()
-    if study.adaptive:
-        found["adaptive"] = study.adaptive.summary()
-    if "cameras" in study.shop.recipe.studies and "selector" in study.outcomes:
-        found["cameras"] = camera_study(study)
-    return found
+def _merge(findings: Findings, more: Findings) -> None:
+    for key, value in more.items():
+        if isinstance(findings.get(key), dict):
+            _merge(findings[key], value)
+        else:
+            findings[key] = value

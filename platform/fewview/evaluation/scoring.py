@@ -13,17 +13,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewview.runs.context import Workshop
-from fewview.runs.features import VALUES_AT_ONCE, Held, blocks, rows_at_once
-from fewview.selection.rollout import STOP, Policy, State, ViewSource, best_remaining, rollout
-from fewview.tasks.base import Task, TaskNetwork, Tensors
+from fewview.modeling.network import Tensors
+from fewview.runs.cache import FeatureCache
+from fewview.runs.features import VALUES_AT_ONCE, Encoder, FeatureBlock, blocks, rows_at_once
+from fewview.runtime.workers import WorkerGroup
+from fewview.selection.rollout import STOP, Policy, State, best_remaining, rollout
+from fewview.tasks.base import Task
 from fewview_base.progress import Advance
 
 CameraSet = tuple[int, ...]
+Features = Encoder | FeatureCache
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class PolicyScores:
     """How a policy did on each sample, from each initial camera."""
 
     counts: np.ndarray
@@ -59,19 +62,26 @@ class Outcomes:
         return int(best[len(best) // 2])
 
 
-class Block:
-    """Some rows, with the features of all their views at hand."""
+def by_first(available: np.ndarray, values: np.ndarray, absent: int = 0) -> np.ndarray:
+    """Values [E, ...] of one episode from each available initial camera, as [R, N, ...]."""
+    spread = np.full((*available.shape, *values.shape[1:]), absent, values.dtype)
+    spread[available] = values
+    return spread
 
-    def __init__(self, shop: Workshop, network: TaskNetwork, source: ViewSource, rows: np.ndarray) -> None:
-        self.shop, self.network = shop, network
-        self.rows, self.available = shop.device.tensor(rows), shop.device.tensor(shop.samples.available[rows])
-        self.held = Held(source, self.rows, self.available)
-        self.targets = shop.device.tensors(shop.samples.targets(rows))
+
+class SampleBlock:
+    """Some rows, with the features of all their views in memory."""
+
+    def __init__(self, task: Task, source: Features, rows: np.ndarray) -> None:
+        self.task, self.network, self.device = task, source.network, source.device
+        self.rows, self.available = map(self.device.tensor, (rows, source.samples.available[rows]))
+        self.held = FeatureBlock(source, self.rows, self.available)
+        self.targets = self.device.tensors(source.samples.targets(rows))
 
     def _at_once(self, views: int) -> int:
         return max(1, VALUES_AT_ONCE // (4 * views * math.prod(self.network.feature_shape)))
 
-    def among(self, cameras: CameraSet) -> "Block":
+    def among(self, cameras: CameraSet) -> "SampleBlock":
         """The same rows, with all other cameras shut off."""
         block, numbers = copy.copy(self), torch.arange(self.available.shape[1]).to(self.rows)
         block.available = self.available & torch.isin(numbers, torch.tensor(cameras).to(numbers))
@@ -83,13 +93,13 @@ class Block:
             row, taken = index[part, None], cameras[part].clamp(min=0)
             mask = self.available[row, taken] & (cameras[part] != STOP)
             mask[:, 0] |= ~mask.any(dim=1)  # with no view at all, the network answers from empty features
-            with self.shop.device.autocast():
+            with self.device.autocast():
                 output = self.network.answer(self.held.all[row, taken], taken, mask)
             yield output, {name: values[index[part]] for name, values in self.targets.items()}
 
     def counts(self, index: Tensor, cameras: Tensor) -> np.ndarray:
         """[E, K, C] of those answers."""
-        task = self.shop.task
+        task = self.task
         parts = [task.counts(*answer) for answer in self.answers(index, cameras)]
         none = np.zeros((0, len(task.thresholds), len(task.count_names)))
         return np.concatenate([none, *parts]).astype(np.float32)
@@ -112,16 +122,13 @@ class Block:
         cameras = torch.full((len(index), views), STOP).to(self.rows)
         for part in blocks(len(index), self._at_once(views)):
             row = index[part]
-            with self.shop.device.autocast():
+            with self.device.autocast():
                 state = rollout(policy, self.held, self.rows[row], first[part], self.available[row], views)
             cameras[part, : state.mask.shape[1]] = state.cameras.masked_fill(~state.mask, STOP)
         return index, cameras
 
     def by_first(self, values: np.ndarray, absent: int = 0) -> np.ndarray:
-        """Values [E, ...] of those episodes as [R, N, ...]."""
-        spread = np.full((*self.available.shape, *values.shape[1:]), absent, values.dtype)
-        spread[self.available.cpu().numpy()] = values
-        return spread
+        return by_first(self.available.cpu().numpy(), values, absent)
 
     def play(self, policy: Policy, views: int) -> tuple[np.ndarray, np.ndarray]:
         """From every available initial camera: the cameras [R, N, V] and the counts [R, N, K, C]."""
@@ -139,35 +146,35 @@ class Block:
                 seen = state.cameras.masked_fill(~state.mask, STOP)[episode]
                 index = torch.searchsorted(self.rows, state.rows)[episode]
                 counts = self.counts(index, torch.cat([seen, camera[:, None]], dim=1))
-                scores[episode, camera] = torch.tensor(self.shop.task.score(counts[:, threshold])).to(scores)
+                scores[episode, camera] = torch.tensor(self.task.score(counts[:, threshold])).to(scores)
             return best_remaining(scores, remaining)
 
         return policy
 
 
-Measure = Callable[[Block], tuple[np.ndarray, ...]]
+Measure = Callable[[SampleBlock], tuple[np.ndarray, ...]]
 """Gives arrays whose first axis is the block's rows."""
 
 
 class Scorer:
     """The workers share the rows. Features pass through memory a block at a time."""
 
-    def __init__(self, shop: Workshop, network: TaskNetwork, source: ViewSource, rows: np.ndarray) -> None:
-        self.shop, self.network, self.source, self.rows = shop, network, source, rows
-        self.available = shop.samples.available[rows]
+    def __init__(self, task: Task, source: Features, rows: np.ndarray, workers: WorkerGroup) -> None:
+        self.task, self.source, self.rows, self.workers = task, source, rows, workers
+        self.network, self.samples, self.device = source.network, source.samples, source.device
+        self.available = self.samples.available[rows]
         self._table: dict[CameraSet, np.ndarray] = {}
 
     @torch.no_grad()
     def measure(self, measures: Sequence[Measure], advance: Advance | None = None) -> list[list[np.ndarray]]:
         """Each measure's arrays for all rows, from one pass over the features."""
-        team = self.shop.team
-        mine, results = team.share(self.rows), []
+        mine, results = self.workers.share(self.rows), []
         for part in blocks(len(mine), rows_at_once(self.network, self.available.shape[1])):
-            block = Block(self.shop, self.network, self.source, mine[part])
+            block = SampleBlock(self.task, self.source, mine[part])
             results.append([measure(block) for measure in measures])
             if advance:
                 advance(len(block.rows))
-        by_block = [result for worker in team.gather(results) for result in worker]
+        by_block = [result for worker in self.workers.gather(results) for result in worker]
         return [
             [np.concatenate(arrays) for arrays in zip(*of_measure, strict=True)]
             for of_measure in zip(*by_block, strict=True)
@@ -179,32 +186,34 @@ class Scorer:
         policies: dict[str, Policy],
         views: int,
         advance: Advance | None = None,
-    ) -> dict[str, Outcomes]:
+    ) -> dict[str, PolicyScores]:
         """In one pass, enter these sets in the table and play these policies."""
         new = [cameras for cameras in dict.fromkeys(sets) if cameras not in self._table]
         measures: list[Measure] = [
-            partial(Block.play, policy=each, views=views) for each in policies.values()
+            partial(SampleBlock.play, policy=each, views=views) for each in policies.values()
         ]
         if new:
             measures.append(lambda block: (block.of_sets(new),))
         results = self.measure(measures, advance) if measures else []
         if new:
             self._table.update(zip(new, results.pop()[0].swapaxes(0, 1), strict=True))
-        return {name: self.outcomes(*result) for name, result in zip(policies, results, strict=True)}
+        return {name: self.scores(*result) for name, result in zip(policies, results, strict=True)}
 
     def table(self, sets: Sequence[CameraSet]) -> np.ndarray:
         """[R, S, K, C] for sorted camera sets. Those not yet in the table cost one more pass."""
         self.run(sets, {}, 0)
         return np.stack([self._table[cameras] for cameras in sets], axis=1)
 
-    def play(self, policy: Policy, views: int) -> Outcomes:
+    def play(self, policy: Policy, views: int) -> PolicyScores:
         return self.run([], {"policy": policy}, views)["policy"]
 
-    def outcomes(self, cameras: np.ndarray, counts: np.ndarray) -> Outcomes:
+    def scores(self, cameras: np.ndarray, counts: np.ndarray) -> PolicyScores:
         """Of episodes that asked for `cameras` [R, N, V]. A camera that is not available gave no view."""
         there = np.take_along_axis(self.available[:, None], cameras, axis=2) & (cameras != STOP)
-        return Outcomes(counts, self.available, there.sum(axis=2), np.where(there, cameras, STOP))
+        return PolicyScores(counts, self.available, there.sum(axis=2), np.where(there, cameras, STOP))
 
-    def all_views(self) -> Outcomes:
-        counts = self.table([tuple(self.shop.samples.in_use)])
-        return Outcomes(counts, np.ones((len(counts), 1), bool), self.available.sum(axis=1, keepdims=True))
+    def all_views(self) -> PolicyScores:
+        counts = self.table([tuple(self.samples.in_use)])
+        return PolicyScores(
+            counts, np.ones((len(counts), 1), bool), self.available.sum(axis=1, keepdims=True)
+        )

@@ -22,6 +22,9 @@ class Estimate:
     p_value: float
     """Two-sided, against zero. It has a meaning for differences."""
 
+    def as_row(self, name: str) -> dict[str, float]:
+        return {name: self.score, f"{name}_low": self.low, f"{name}_high": self.high}
+
 
 def share_interval(percent: float, samples: int) -> tuple[float, float]:
     """Wilson's 95% interval. The bootstrap would call a few samples that are all right a certainty."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewview.evaluation.scoring import CameraSet, Outcomes, Scorer
+from fewview.evaluation.scoring import CameraSet, PolicyScores, Scorer
 from fewview.selection.rollout import STOP
 
 
@@ -36,7 +36,7 @@ class Subsets:
         counts = np.zeros((*shape, *scorer.table(self.sets[:1]).shape[2:]))
         return np.full((*shape, self.views), STOP), counts
 
-    def random(self, scorer: Scorer) -> Outcomes:
+    def random(self, scorer: Scorer) -> PolicyScores:
         """The mean over the further cameras, among those that a sample has."""
         _, counts = self._empty(scorer)
         views = np.zeros(scorer.available.shape)
@@ -44,21 +44,21 @@ class Subsets:
             sets, fullest, views[:, first] = self._fullest(scorer, first)
             weights = fullest / fullest.sum(axis=1, keepdims=True)
             counts[:, first] = np.einsum("rs,rskc->rkc", weights, scorer.table(sets))
-        return Outcomes(counts, scorer.available, views)
+        return PolicyScores(counts, scorer.available, views)
 
-    def instance_oracle(self, scorer: Scorer, threshold: int) -> Outcomes:
+    def instance_oracle(self, scorer: Scorer, threshold: int) -> PolicyScores:
         """The best further cameras for each sample, by its labels."""
         if not self.exhaustive:
             [played] = scorer.measure([lambda block: block.play(block.greedy_oracle(threshold), self.views)])
-            return scorer.outcomes(*played)
+            return scorer.scores(*played)
         cameras, counts = self._empty(scorer)
         for first in self.cameras:
             sets, fullest, _ = self._fullest(scorer, first)
             table = scorer.table(sets)
-            best = np.where(fullest, scorer.shop.task.score(table[:, :, threshold]), -np.inf).argmax(axis=1)
+            best = np.where(fullest, scorer.task.score(table[:, :, threshold]), -np.inf).argmax(axis=1)
             counts[:, first] = table[np.arange(len(best)), best]
             cameras[:, first] = np.array([_starting(first, chosen) for chosen in sets])[best]
-        return scorer.outcomes(cameras, counts)
+        return scorer.scores(cameras, counts)
 
     def best_sets(self, scorer: Scorer, threshold: int) -> dict[int, CameraSet]:
         """For each initial camera, the one set that scores best on the scorer's rows."""
@@ -75,11 +75,11 @@ class Subsets:
             chosen = _best(scorer, grown, threshold)
         return chosen
 
-    def fixed(self, scorer: Scorer, chosen: dict[int, CameraSet]) -> Outcomes:
+    def fixed(self, scorer: Scorer, chosen: dict[int, CameraSet]) -> PolicyScores:
         cameras, counts = self._empty(scorer)
         counts[:, list(chosen)] = scorer.table(list(chosen.values()))
         cameras[:, list(chosen)] = [_starting(first, held) for first, held in chosen.items()]
-        return scorer.outcomes(cameras, counts)
+        return scorer.scores(cameras, counts)
 
 
 def _starting(first: int, cameras: CameraSet) -> CameraSet:
@@ -91,5 +91,5 @@ def _best(scorer: Scorer, candidates: dict[int, list[CameraSet]], threshold: int
     chosen = {}
     for first, sets in candidates.items():
         counts = scorer.table(sets)[scorer.available[:, first], :, threshold]
-        chosen[first] = sets[scorer.shop.task.score(counts.sum(axis=0)).argmax() if len(counts) else 0]
+        chosen[first] = sets[scorer.task.score(counts.sum(axis=0)).argmax() if len(counts) else 0]
     return chosen

@@ -1,5 +1,6 @@
 """Backbones from timm, with their pretrained weights. Run as a module, it fills the download cache."""
 
+import itertools
 from typing import Any
 
 import torch
@@ -40,13 +41,26 @@ def create_backbone(recipe: Recipe, pretrained: bool, **options: Any) -> nn.Modu
 
 def freeze_leading(backbone: Any, parts: int) -> None:
     """Keep the stem and the first stages as pretrained, which also spares their backward pass."""
+    for parameters in _parts(backbone)[:parts] if parts else ():
+        for parameter in parameters:
+            parameter.requires_grad_(False)
+
+
+def _parts(backbone: Any) -> list[list[nn.Parameter]]:
+    """The parameters of the stem and of each stage. A feature extractor's parts end at its feature maps."""
     from timm.models import group_parameters
 
-    if parts:
+    if hasattr(backbone, "group_matcher"):
         groups = group_parameters(backbone, backbone.group_matcher(coarse=True), return_values=True)
-        for number in sorted(groups)[:parts]:
-            for parameter in groups[number]:
-                parameter.requires_grad_(False)
+        return [groups[number] for number in sorted(groups)]
+    # timm flattens `stages.0` to `stages_0` in some feature extractors.
+    modules = {name.replace(".", "_"): module for name, module in backbone.named_modules()}
+    names, parts = list(modules), []
+    for info in backbone.feature_info.info:
+        if (last := info["module"].replace(".", "_")) in modules:
+            earlier = (modules[name].parameters(recurse=False) for name in names[: names.index(last)])
+            parts.append([*itertools.chain(*earlier), *modules[last].parameters()])
+    return parts
 
 
 class Normalise(nn.Module):

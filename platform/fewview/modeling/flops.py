@@ -7,7 +7,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 
 def count_flops(work: Callable[[], object]) -> int:
-    """Multiply-adds of convolutions and matrix products, which is how the paper counts."""
+    """Count convolutions and matrix products. A multiply-add is one FLOP everywhere in fewview."""
     # With gradients on, attention takes its plain path, which the counter can see into.
     with torch.enable_grad(), FlopCounterMode(display=False) as counter:
         work()

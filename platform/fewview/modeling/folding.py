@@ -6,7 +6,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, fx, nn
 
-from fewview.tasks.base import TaskNetwork
+from fewview.modeling.network import TaskNetwork
 
 Network = TypeVar("Network", bound=TaskNetwork)
 
@@ -56,15 +56,20 @@ def folded(backbone: nn.Module) -> nn.Module:
     return traced.eval()
 
 
-def for_inference(network: Network, dtype: torch.dtype) -> Network:
-    """A copy that only predicts, with the folding and the rounding of the backbone's weights done once."""
-    network = copy.deepcopy(network).eval().requires_grad_(False)
-    network.backbone = folded(network.backbone)
-    for name, module in list(network.backbone.named_children()):
+def fused(backbone: nn.Module, dtype: torch.dtype) -> nn.Module:
+    """A copy that only predicts, with the folding and the rounding of its weights done once."""
+    backbone = folded(copy.deepcopy(backbone).requires_grad_(False))
+    for name, module in list(backbone.named_children()):
         if isinstance(module, FoldedConvolution):
-            convolution = module.convolution
-            convolution.weight, convolution.bias = (
-                nn.Parameter(part.to(dtype), requires_grad=False) for part in module.parts()
-            )
-            setattr(network.backbone, name, convolution)
-    return network
+            weight, bias = (nn.Parameter(part.to(dtype), requires_grad=False) for part in module.parts())
+            module.convolution.weight, module.convolution.bias = weight, bias
+            setattr(backbone, name, module.convolution)
+    return backbone
+
+
+def for_inference(network: Network, dtype: torch.dtype) -> Network:
+    return (
+        copy.deepcopy(network, {id(network.backbone): fused(network.backbone, dtype)})
+        .eval()
+        .requires_grad_(False)
+    )

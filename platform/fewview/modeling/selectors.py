@@ -10,7 +10,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from fewview.tasks.base import masked_max
+from fewview.modeling.aggregators import masked_max
 
 WIDTH = 256
 MAP_WIDTH = 64

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from fewview.modeling.folding import for_inference
+from fewview.modeling.network import TaskNetwork
 from fewview.runs.models import Model
 from fewview.runtime.device import Device
-from fewview.tasks.base import Task, TaskNetwork
+from fewview.tasks.base import Task
 from fewview_base.errors import InputError, WorkError
 from fewview_base.typed_files import suggestion
 

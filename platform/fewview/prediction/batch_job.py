@@ -7,18 +7,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from fewview.prediction.episodes import Row
+from fewview.prediction.episodes import PredictionRow
+from fewview.prediction.pipeline import predict_samples
 from fewview.prediction.predictor import Predictor, samples_of
-from fewview.runs.context import Progress, no_progress
 from fewview.tasks.base import Prediction
 from fewview_base.errors import InputError
+from fewview_base.progress import Progress, no_progress
 from fewview_data.files.location import Location, Where
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Predictions:
     seconds: float
-    predictions: list[Row]
+    predictions: list[PredictionRow]
     failed: list[dict[str, str]]
     in_words: Callable[[Prediction], str]
 
@@ -46,10 +47,10 @@ def predict_all(
     split: str = "all",
     address: str | None = None,
     progress: Progress = no_progress,
-) -> Outcome:
+) -> Predictions:
     predictor, places = Predictor(run, **options), [Location.of(each) for each in inputs]
-    footages = [predictor.open(place, split) for place in places]
-    counts = [footage.count for footage in footages]
+    sources = [predictor.open(place, split) for place in places]
+    counts = [source.count for source in sources]
     if not sum(counts):
         raise InputError(f"{', '.join(map(str, places))}: no samples in the split {split!r}")
     origins = (str(each) for each, count in zip(inputs, counts, strict=True) for _ in range(count))
@@ -64,7 +65,7 @@ def predict_all(
             rows = predict_on_ray(predictor.run.location, predictor.options, places, counts, split)
         else:
             predictor.warm_up()
-            rows = predictor.engine.run(samples_of(footages))
+            rows = predict_samples(predictor.engine, samples_of(sources))
         advance = stack.enter_context(progress("Predicting", sum(counts)))
         start = time.perf_counter()
         for row, origin in zip(rows, origins, strict=True):
@@ -75,4 +76,4 @@ def predict_all(
                 predictions.append(row | named)
             advance()
         seconds = time.perf_counter() - start
-    return Outcome(seconds, predictions, failed, predictor.task.in_words)
+    return Predictions(seconds, predictions, failed, predictor.task.in_words)

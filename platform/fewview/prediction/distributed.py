@@ -10,8 +10,9 @@ import ray
 import ray.data
 
 from fewview.cluster.checks import capacity, gpus_each, require_resources, require_visible
-from fewview.prediction.episodes import Row
+from fewview.prediction.episodes import PredictionRow
 from fewview.prediction.options import Options
+from fewview.prediction.pipeline import predict_samples
 from fewview.prediction.predictor import Predictor
 from fewview_base.errors import WorkError
 from fewview_data.files.location import Location
@@ -29,19 +30,19 @@ class _Worker:
 
         torch.set_num_threads(cpus)
         self.predictor = Predictor(run, **dataclasses.asdict(options))
-        self.footages = [self.predictor.open(each, split) for each in inputs]
+        self.sources = [self.predictor.open(each, split) for each in inputs]
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         answers = []
         for chunk in batch.to_pylist():
-            samples = map(self.footages[chunk["input"]].sample, range(chunk["start"], chunk["stop"]))
-            answers.append(json.dumps(list(self.predictor.engine.run(samples))))
+            samples = map(self.sources[chunk["input"]].sample, range(chunk["start"], chunk["stop"]))
+            answers.append(json.dumps(list(predict_samples(self.predictor.engine, samples))))
         return batch.append_column("rows", pa.array(answers, pa.large_string()))
 
 
 def predict_on_ray(
     run: Location, options: Options, inputs: list[Location], counts: Sequence[int], split: str = "all"
-) -> Iterator[Row]:
+) -> Iterator[PredictionRow]:
     """The rows of `Predictor.stream` for inputs with these numbers of samples. Ray must be connected."""
     require_resources("Predicting")
     require_visible(run, *inputs, *([options.selector.rpartition(":")[0]] if options.selector else []))

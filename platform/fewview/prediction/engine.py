@@ -1,8 +1,7 @@
-"""A model made ready to predict: the steps that the pipeline runs, and the pipeline's sizes."""
+"""A model made ready to predict: the steps that the pipeline runs."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -10,18 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewview.prediction.episodes import Row
-from fewview.prediction.pipeline import Pipeline
 from fewview.prediction.samples import Sample, fitted
 from fewview.runs.features import PIXELS_AT_ONCE
 from fewview.runs.models import Model
 from fewview.runtime.device import Device
-from fewview.selection.policies import Greedy, InOrder, UntilSure
+from fewview.selection.policies import Greedy, InOrder, StopWhenConfident
 from fewview.selection.rollout import Policy, State, Steps, best_remaining, spread, steps
 from fewview.tasks.base import Prediction, Task
 from fewview.tasks.inputs import Arrays, stack_views
-
-GPU_READERS = 8
 
 
 @dataclass(frozen=True)
@@ -52,21 +47,11 @@ class Engine:
             Greedy(model.selector, model.network) if model.selector else InOrder(self.preference)
         )
         if strategy.confidence is not None:
-            assert task.confidence
-            self.policy = UntilSure(self.policy, self.network, task.confidence, strategy.confidence)
+            self.policy = StopWhenConfident(self.policy, self._confidence, strategy.confidence)
 
-    def run(self, samples: Iterable[Sample]) -> Iterator[Row]:
-        """A row for each sample, in order, as soon as it is known."""
-        # A cohort's step is about half a batch, so that a batch holds several.
-        at_once = 1 if self.strategy.views else len(self.strategy.order)
-        cohort = max(1, self.batch // (2 * at_once))
-        readers = ThreadPoolExecutor(
-            GPU_READERS if self.device.where.type == "cuda" else torch.get_num_threads()
-        )
-        try:
-            yield from Pipeline(self, self.batch, cohort, readers).run(iter(samples))
-        finally:
-            readers.shutdown(cancel_futures=True)
+    def _confidence(self, state: State) -> Tensor:
+        assert self.task.confidence
+        return self.task.confidence(self.network.answer(state.features, state.cameras, state.mask))
 
     @contextmanager
     def mode(self) -> Iterator[None]:

@@ -2,31 +2,29 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from fewview.prediction.engine import Engine
 from fewview.prediction.samples import Sample
-from fewview.selection.rollout import STOP, State
+from fewview.selection.rollout import STOP, State, Steps, restarting
 
-if TYPE_CHECKING:
-    from fewview.prediction.engine import Engine
-
-Row = dict[str, Any]
+PredictionRow = dict[str, Any]
 """`sample`, `cameras` and the task's prediction; `failed_cameras` if any failed; or else `error`."""
 
 
 @dataclass
-class Member:
+class Episode:
     sample: Sample
     usable: list[int]
     features: dict[int, Tensor] = field(default_factory=dict)
     failures: dict[int, str] = field(default_factory=dict)
-    answer: Row | None = None
+    answer: PredictionRow | None = None
 
-    def row(self) -> Row:
-        row: Row = {"sample": self.sample.name}
+    def row(self) -> PredictionRow:
+        row: PredictionRow = {"sample": self.sample.name}
         if self.answer is None:
             causes = "; ".join(list(dict.fromkeys(self.failures.values()))[:3])
             return row | {"error": self.sample.problem or causes or "it has no image from a camera in use"}
@@ -34,38 +32,38 @@ class Member:
         return row | self.answer | ({"failed_cameras": failed} if failed else {})
 
 
-class Cohort:
-    def __init__(self, engine: "Engine", samples: Iterable[Sample]) -> None:
-        self.engine, self.members = engine, [Member(sample, engine.usable(sample)) for sample in samples]
+class EpisodeBatch:
+    def __init__(self, engine: Engine, samples: Iterable[Sample]) -> None:
+        self.engine, self.episodes = engine, [Episode(sample, engine.usable(sample)) for sample in samples]
         self.waiting = 0
         self._work = self._play()
 
-    def advance(self) -> list[tuple[Member, int]]:
+    def advance(self) -> list[tuple[Episode, int]]:
         """Go on until more views are needed, and give those. None are needed once all are answered."""
         wanted = next(self._work, [])
         self.waiting = len(wanted)
         return wanted
 
-    def _play(self) -> Iterator[list[tuple[Member, int]]]:
-        # When a camera fails, the episodes start again without it. Features are kept, so that costs only the
-        # selector, and the answer is the one that the sample would get had the camera been shut off.
-        while members := [member for member in self.members if member.usable]:
-            episodes = self.engine.start([member.usable for member in members])
-            rows, cameras = next(episodes)
-            while True:
-                pairs = list(zip([members[row] for row in rows.tolist()], cameras.tolist(), strict=True))
-                if new := [(member, camera) for member, camera in pairs if camera not in member.features]:
-                    yield new
-                if any(camera in member.failures for member, camera in pairs):
-                    break
-                features = torch.stack([member.features[camera] for member, camera in pairs])
-                try:
-                    rows, cameras = episodes.send(features)
-                except StopIteration as end:
-                    return self._finish(members, end.value)
+    def _start(self) -> Steps | None:
+        self._live = [episode for episode in self.episodes if episode.usable]
+        return self.engine.start([episode.usable for episode in self._live]) if self._live else None
 
-    def _finish(self, members: list[Member], state: State) -> None:
+    def _play(self) -> Iterator[list[tuple[Episode, int]]]:
+        # Features are kept, so a restart after a camera's failure runs only the selector again.
+        steps, features = restarting(self._start), None
+        while True:
+            try:
+                rows, cameras = steps.send(features)
+            except StopIteration as end:
+                return self._finish(end.value) if end.value else None
+            pairs = list(zip([self._live[row] for row in rows.tolist()], cameras.tolist(), strict=True))
+            if new := [(episode, camera) for episode, camera in pairs if camera not in episode.features]:
+                yield new
+            failed = any(camera in episode.failures for episode, camera in pairs)
+            features = None if failed else torch.stack([each.features[camera] for each, camera in pairs])
+
+    def _finish(self, state: State) -> None:
         taken = state.cameras.masked_fill(~state.mask, STOP).tolist()
-        for member, cameras, prediction in zip(members, taken, self.engine.answer(state), strict=True):
-            member.answer = {"cameras": [camera for camera in cameras if camera != STOP]} | prediction
-            member.features.clear()
+        for episode, cameras, prediction in zip(self._live, taken, self.engine.answer(state), strict=True):
+            episode.answer = {"cameras": [camera for camera in cameras if camera != STOP]} | prediction
+            episode.features.clear()

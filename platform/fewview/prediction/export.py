@@ -12,13 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from fewview.modeling.folding import for_inference
+from fewview.modeling.network import TaskNetwork
 from fewview.prediction.options import Options, chosen_network, chosen_strategy
 from fewview.prediction.predictor import load_model, open_task
 from fewview.runs.models import Model
 from fewview.runs.run import Run
 from fewview.runtime.device import Device
 from fewview.selection.rollout import State
-from fewview.tasks.base import Task, TaskNetwork
+from fewview.tasks.base import Task
 from fewview.tasks.inputs import stack_views
 from fewview_base.errors import InputError, WorkError
 from fewview_data.files.location import Location
@@ -42,21 +43,16 @@ class EncoderGraph(nn.Module):
         return self.network.encode(views | {"images": images}, cameras)
 
 
-class SelectorGraph(nn.Module):
-    def __init__(self, model: Model) -> None:
+class ViewsGraph(nn.Module):
+    """The selector's values or the head's output, from the features of the views that were seen."""
+
+    def __init__(self, model: Model, selects: bool) -> None:
         super().__init__()
-        self.network, self.selector, self.policy = model.network, model.selector, model.policy
+        self.network, self.selector, self.model, self.selects = model.network, model.selector, model, selects
 
     def forward(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
-        return self.policy.values(State(cameras[:, 0], mask, cameras, mask, features))
-
-
-class HeadGraph(nn.Module):
-    def __init__(self, network: TaskNetwork) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
+        if self.selects:
+            return self.model.policy.values(State(cameras[:, 0], mask, cameras, mask, features))
         return self.network.answer(features, cameras, mask)
 
 
@@ -64,11 +60,10 @@ def export_run(run: Run, folder: Location, options: Options) -> list[str]:
     """Write the files, and give their names."""
     if not all(map(find_spec, ("onnx", "onnxscript"))):
         raise InputError("Exporting a run needs ONNX: run `pip install onnx onnxscript`")
-    if not folder.is_vacant() and not (folder.is_dir() and _is_export(folder, run)):
-        raise InputError(f"{folder} already holds other files; export to a new or empty folder")
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # in case the exporter loads ONNX Runtime
     task, kind = open_task(run, options), chosen_network(run, options)
     strategy = chosen_strategy(run, task, kind, options)
+    folder.claim("export", run.identity)
     loaded = load_model(run, task, CPU, kind)
     model = Model(for_inference(loaded.network, CPU.dtype), loaded.selector)
 
@@ -80,16 +75,14 @@ def export_run(run: Run, folder: Location, options: Options) -> list[str]:
         "cameras": cameras,
         "mask": torch.ones_like(cameras, dtype=torch.bool),
     }
-    shown = {
-        "images": torch.zeros(2, *encoder.image_shape, dtype=torch.uint8),
-        "cameras": torch.zeros(2).long(),
-    }
+    images = torch.zeros(2, *encoder.image_shape, dtype=torch.uint8)
+    shown = {"images": images, "cameras": torch.zeros(2).long()}
     written = {
         "encoder.onnx": onnx_graph(encoder, shown, "features", free_axes=1),
-        "head.onnx": onnx_graph(HeadGraph(model.network), seen, "output", free_axes=2),
+        "head.onnx": onnx_graph(ViewsGraph(model, False), seen, "output", free_axes=2),
     }
     if model.selector:
-        written["selector.onnx"] = onnx_graph(SelectorGraph(model), seen, "values", free_axes=2)
+        written["selector.onnx"] = onnx_graph(ViewsGraph(model, True), seen, "values", free_axes=2)
     description = {
         "run": run.identity,
         "network": kind,
@@ -102,15 +95,10 @@ def export_run(run: Run, folder: Location, options: Options) -> list[str]:
     }
     written[DESCRIPTION] = json.dumps(description | task.legend(), indent=1).encode()
     written["example.py"] = (files("fewview.prediction") / "onnx_example.py").read_bytes()
-    # The description goes first, so that a rerun knows the folder.
-    for name in sorted(written, key=lambda name: name != DESCRIPTION):
-        (folder / name).write_bytes(written[name])
+    (folder / "selector.onnx").delete()  # An earlier export of this run may have had one.
+    for name, content in written.items():
+        (folder / name).write_bytes(content)
     return sorted(written)
-
-
-def _is_export(folder: Location, run: Run) -> bool:
-    file = folder / DESCRIPTION
-    return file.info().is_file and json.dumps(run.identity).encode() in file.read_bytes()
 
 
 def onnx_graph(module: nn.Module, inputs: dict[str, Tensor], output: str, free_axes: int) -> bytes:

@@ -1,11 +1,11 @@
-"""Stores, meshes, photographs and a rig's folders as footage. They are found as `render` and `prepare` do."""
+"""Stores, meshes, photographs and a rig's folders as samples. They are found as `render` and `prepare` do."""
 
 from collections.abc import Mapping
 from functools import cache, partial
 
 import numpy as np
 
-from fewview.prediction.samples import Footage, Sample, store_footage
+from fewview.prediction.samples import Sample, SampleSource, store_samples
 from fewview.runs.matching import check_manifest
 from fewview_base.errors import InputError
 from fewview_data.files.location import Location, Where
@@ -22,12 +22,12 @@ from fewview_render.codec import decode_image
 from fewview_render.settings import SUFFIXES, RenderSettings
 
 
-def open_footage(where: Where, manifest: Manifest, split: str = "all") -> Footage:
+def open_samples(where: Where, manifest: Manifest, split: str = "all") -> SampleSource:
     """`manifest` is that of the run's store."""
     location = Location.of(where)
     if location.is_dir() and (location / MANIFEST).exists():
         store = Store.open(location)
-        return store_footage(store, manifest, store.split(split))
+        return store_samples(store, manifest, store.split(split))
     source = Source.open(location)
     if split != "all":
         raise InputError(f"{location} is not a store, so it has no split {split!r}")
@@ -45,7 +45,7 @@ def open_footage(where: Where, manifest: Manifest, split: str = "all") -> Footag
     return _photographs(source, manifest)
 
 
-def _meshes(source: Source, settings: RenderSettings) -> Footage:
+def _meshes(source: Source, settings: RenderSettings) -> SampleSource:
     from fewview_render.render import Scene, require_backend
 
     require_backend(settings)
@@ -70,10 +70,10 @@ def _meshes(source: Source, settings: RenderSettings) -> Footage:
 
         return Sample(job.items[number].name, capture, threaded=not job.graphics)
 
-    return Footage(len(job.items) + len(job.failed), sample)
+    return SampleSource(len(job.items) + len(job.failed), sample)
 
 
-def _frames(source: Source, manifest: Manifest) -> Footage:
+def _frames(source: Source, manifest: Manifest) -> SampleSource:
     """The calibration may be left out, since the run has it. One that is given must be the run's."""
     if is_rig(source):
         job = rig_job(source, manifest.size, None)
@@ -94,10 +94,10 @@ def _frames(source: Source, manifest: Manifest) -> Footage:
         files = {camera: path for camera, path in enumerate(paths) if path}
         return Sample(name, lambda camera: decode_image(source.read(files[camera])), list(files))
 
-    return Footage(len(frames), sample)
+    return SampleSource(len(frames), sample)
 
 
-def _photographs(source: Source, manifest: Manifest) -> Footage:
+def _photographs(source: Source, manifest: Manifest) -> SampleSource:
     sets, _ = find_sets(_images(source), manifest.ordered)
     if all(photos.problem and "/" not in photos.path for photos in sets):
         sets = [PhotoSet(source.root.name, _images(source))]  # the folder is one object's own
@@ -118,7 +118,7 @@ def _photographs(source: Source, manifest: Manifest) -> Footage:
         files = dict(zip(cameras, photos.files, strict=False))
         return Sample(photos.path, partial(capture, files), list(files))
 
-    return Footage(len(sets), sample)
+    return SampleSource(len(sets), sample)
 
 
 def _cameras_of(photos: PhotoSet, manifest: Manifest) -> list[int] | None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from fewview.prediction.engine import Strategy
-from fewview.report.text import listed_cameras
-from fewview.runs.models import Kind, kinds_in
+from fewview.runs.cameras import listed_cameras
+from fewview.runs.models import NetworkName, networks_in
 from fewview.runs.run import Run
 from fewview.tasks.base import Task
 from fewview_base.errors import InputError
@@ -21,7 +21,7 @@ class Options:
     """A camera's number or name; by default the one that was best on validation."""
     cameras: tuple[CameraName, ...] | None = None
     """Use only these."""
-    network: Kind | None = None
+    network: NetworkName | None = None
     """By default `joint`, where the run has it."""
     confidence: float | None = None
     """Stop once the answer is surer than this, in place of the run's own choice for `auto`."""
@@ -33,14 +33,14 @@ class Options:
     """`file.py:Name`, for a run that was trained with its author's own."""
 
 
-def chosen_network(run: Run, options: Options) -> Kind:
-    kinds = kinds_in(run)
+def chosen_network(run: Run, options: Options) -> NetworkName:
+    kinds = networks_in(run)
     if options.network not in (None, *kinds):
         raise InputError(f"{run.location} has no {options.network!r} network; it has {' and '.join(kinds)}")
     return options.network or kinds[-1]
 
 
-def chosen_strategy(run: Run, task: Task, kind: Kind, options: Options) -> Strategy:
+def chosen_strategy(run: Run, task: Task, kind: NetworkName, options: Options) -> Strategy:
     evaluation = run.evaluation()
     found = evaluation["networks"][kind]
     rows = {row["policy"]: row for row in evaluation["results"] if row["network"] == kind}

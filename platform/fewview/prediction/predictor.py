@@ -7,15 +7,15 @@ import numpy as np
 
 from fewview.prediction.backends import for_prediction
 from fewview.prediction.engine import Engine
-from fewview.prediction.episodes import Row
-from fewview.prediction.files import open_footage
+from fewview.prediction.episodes import PredictionRow
+from fewview.prediction.files import open_samples
 from fewview.prediction.options import Options, chosen_network, chosen_strategy
-from fewview.prediction.samples import Capture, Footage, Sample, live_footage
-from fewview.runs.models import Kind, Model, Models, own_selector
+from fewview.prediction.pipeline import predict_samples
+from fewview.prediction.samples import Capture, Sample, SampleSource
+from fewview.runs.models import Model, ModelLoader, NetworkName, own_selector
 from fewview.runs.run import Run
 from fewview.runtime.device import Device
-from fewview.tasks import make_task
-from fewview.tasks.base import Task
+from fewview.tasks.base import Task, make_task
 from fewview_base.errors import InputError
 from fewview_data.files.location import Where
 
@@ -35,39 +35,40 @@ class Predictor:
         model = for_prediction(model, self.task, device, self.options.backend)
         self.engine = Engine(self.task, model, device, self.strategy, self.options.batch)
 
-    def predict(self, *inputs: Where | Capture, split: str = "all") -> list[Row]:
+    def predict(self, *inputs: Where | Capture, split: str = "all") -> list[PredictionRow]:
         """A row for each sample, in order. That of a sample without any view holds `error`, and no answer."""
         return list(self.stream(*inputs, split=split))
 
-    def stream(self, *inputs: Where | Capture, split: str = "all") -> Iterator[Row]:
+    def stream(self, *inputs: Where | Capture, split: str = "all") -> Iterator[PredictionRow]:
         """The same rows, each as soon as it is known. All inputs are checked before the first is read."""
-        return self.engine.run(samples_of([self.open(each, split) for each in inputs]))
+        return predict_samples(self.engine, samples_of([self.open(each, split) for each in inputs]))
 
-    def open(self, source: Where | Capture, split: str = "all") -> Footage:
-        return live_footage(source) if callable(source) else open_footage(source, self.task.manifest, split)
+    def open(self, source: Where | Capture, split: str = "all") -> SampleSource:
+        if callable(source):  # A user's function is called from the user's own thread.
+            return SampleSource(1, lambda number: Sample("live", source, threaded=False))
+        return open_samples(source, self.task.manifest, split)
 
     def warm_up(self) -> None:
         """Pay now for what the first answer would: a network is compiled for each shape that it meets."""
         blank = Sample("blank", lambda camera: np.zeros(self.task.manifest.size, np.uint8))
         views = self.strategy.views or len(self.strategy.order)
-        list(self.engine.run([blank] * -(-self.engine.batch // views)))
+        list(predict_samples(self.engine, [blank] * -(-self.engine.batch // views)))
 
 
-def samples_of(footages: list[Footage]) -> Iterator[Sample]:
-    return (footage.sample(number) for footage in footages for number in range(footage.count))
+def samples_of(sources: list[SampleSource]) -> Iterator[Sample]:
+    return (source.sample(number) for source in sources for number in range(source.count))
 
 
 def open_task(run: Run, options: Options) -> Task:
     given = {"precision": options.precision, "selector": options.selector}
     recipe = run.recipe.updated({key: value for key, value in given.items() if value})
-    task = make_task(recipe, run.record.manifest)
-    if task.own_evaluation():
+    if not any(row["policy"] == "all" for row in run.results()):
         raise InputError(
             f"{run.location} is a `{recipe.task}` run, whose schemes are compared by `fewview evaluate`. "
             "Only runs of classification and detection can predict or be exported"
         )
-    return task
+    return make_task(recipe, run.record.manifest)
 
 
-def load_model(run: Run, task: Task, device: Device, kind: Kind) -> Model:
-    return Models(task, device, own_selector(run, task.recipe)).load(run, kind, task.recipe.refit)
+def load_model(run: Run, task: Task, device: Device, kind: NetworkName) -> Model:
+    return ModelLoader(task, device, own_selector(run, task.recipe)).load(run, kind, task.recipe.refit)

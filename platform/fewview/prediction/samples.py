@@ -31,14 +31,14 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Footage:
+class SampleSource:
     """Samples are made when they are due, so that a mesh is let go once it is answered."""
 
     count: int
     sample: Callable[[int], Sample]
 
 
-def store_footage(store: Store, manifest: Manifest, rows: np.ndarray) -> Footage:
+def store_samples(store: Store, manifest: Manifest, rows: np.ndarray) -> SampleSource:
     check_manifest(manifest, store.manifest, store.location)
 
     def capture(row: int, camera: int) -> np.ndarray:
@@ -48,12 +48,7 @@ def store_footage(store: Store, manifest: Manifest, rows: np.ndarray) -> Footage
         row = int(rows[number])
         return Sample(store.names[row], partial(capture, row), store.available[row].nonzero()[0].tolist())
 
-    return Footage(len(rows), sample)
-
-
-def live_footage(capture: Capture) -> Footage:
-    """A user's function is called from the user's own thread, one camera at a time."""
-    return Footage(1, lambda number: Sample("live", capture, threaded=False))
+    return SampleSource(len(rows), sample)
 
 
 def fitted(image: np.ndarray | None, camera: int, manifest: Manifest) -> np.ndarray:

@@ -2,8 +2,7 @@
 
 import base64
 from dataclasses import dataclass, field
-
-import pandas as pd
+from typing import Any
 
 
 def data_address(content: bytes, media_type: str) -> str:
@@ -21,7 +20,8 @@ class Table:
     rows: list[list[str]]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Table":
+    def of(cls, frame: Any) -> "Table":
+        """From a pandas DataFrame."""
         return cls([str(column) for column in frame.columns], frame.to_numpy().tolist())
 
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import jinja2
 
-from fewview.report.sweeps import joined_chapters
+from fewview.report import runs, sweeps
+from fewview.report.blocks import Chapter
+from fewview.report.presenter import presenter_of
+from fewview.report.text import camera_advice
 from fewview.runs.run import Run
-from fewview.sweeps.folder import is_sweep, read_sweep
-from fewview.tasks import chapters_of
+from fewview.sweeps.folder import Sweep, is_sweep, read_sweep
 from fewview_base.errors import InputError
 from fewview_data.files.location import Location, Where
 
@@ -19,13 +21,13 @@ def write_report(paths: Sequence[Where], out: Where) -> Location:
     file = Location.of(out)
     if file.exists() and (file.is_dir() or GENERATOR.encode() not in file.read_bytes()):
         raise InputError(f"{file} exists and is not a fewview report; choose another --out")
-    chapters, sweeps = [], []
+    chapters, swept = [], []
     for place in map(Location.of, paths):
         if (run := Run(place)).exists():
-            chapters.append(chapters_of(run.recipe.task).of_run(run))
+            chapters.append(_run_chapter(run))
         elif place.is_dir() and is_sweep(place):
-            sweeps.append(sweep := read_sweep(place))
-            chapters.append(chapters_of(sweep.task).of_sweep(sweep))
+            swept.append(read_sweep(place))
+            chapters.append(_sweep_chapter(swept[-1]))
         else:
             raise InputError(f"{place} is neither a run nor a sweep")
     environment = jinja2.Environment(
@@ -35,6 +37,21 @@ def write_report(paths: Sequence[Where], out: Where) -> Location:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    page = environment.get_template("page.html").render(chapters=joined_chapters(sweeps) + chapters)
+    page = environment.get_template("page.html").render(chapters=sweeps.joined_chapters(swept) + chapters)
     file.write_bytes(page.encode())
     return file
+
+
+def _run_chapter(run: Run) -> Chapter:
+    presenter, evaluation = presenter_of(run.recipe.task), run.evaluation()
+    closing = [runs.examples(run, evaluation), runs.curves(run, evaluation["metric"]), runs.recipe(run)]
+    advice = camera_advice(evaluation, run.record.manifest.camera_names)
+    answer = " ".join([presenter.run_answer(evaluation), *advice[:1]])
+    return Chapter(f"Run {run.location.name}", answer, presenter.run_sections(run, evaluation) + closing)
+
+
+def _sweep_chapter(sweep: Sweep) -> Chapter:
+    presenter, title = presenter_of(sweep.task), f"Sweep {sweep.manifest.name} on {sweep.store_name}"
+    return Chapter(
+        title, presenter.sweep_answer(sweep), [*presenter.sweep_sections(sweep), sweeps.failures(sweep)]
+    )

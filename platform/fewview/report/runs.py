@@ -6,12 +6,12 @@ from matplotlib.ticker import MaxNLocator
 from fewview.config.recipe import STAGES, flattened
 from fewview.report.blocks import Block, Charts, Picture, Section, Strip, Table, Text, data_address
 from fewview.report.charts import chart, draw_matrix
-from fewview.report.text import Evaluation, result_table, score_label
-from fewview.runs.run import Run
+from fewview.report.text import result_table, score_label
+from fewview.runs.run import Findings, Run
 from fewview_base.errors import InputError
 
 
-def results(evaluation: Evaluation) -> Section:
+def results(evaluation: Findings) -> Section:
     reading = (
         "The fixed network was trained before the selector, and the joint network together with it. Scores "
         "are means over every initial view, and intervals are paired over samples. Oracles read the labels: "
@@ -20,7 +20,7 @@ def results(evaluation: Evaluation) -> Section:
     return Section("Results", [Table(*result_table(evaluation)), Text(reading)])
 
 
-def matrices(evaluation: Evaluation) -> Section:
+def matrices(evaluation: Findings) -> Section:
     pictures: list[Picture] = []
     for network, found in evaluation["networks"].items():
         for key, caption, unit, colours in (
@@ -34,7 +34,7 @@ def matrices(evaluation: Evaluation) -> Section:
     return Section("Which cameras go together", [Charts(pictures)] if pictures else [])
 
 
-def examples(run: Run, evaluation: Evaluation) -> Section:
+def examples(run: Run, evaluation: Findings) -> Section:
     def address(name: str | None) -> str:
         if name and ".." in name:  # a run that somebody sent must not put other files on the page
             raise InputError(f"{run.location}: its results name a picture outside the run")
@@ -61,7 +61,7 @@ def curves(run: Run, metric: str) -> Section:
         ("validation", "Validation: all views in the task stage, then the selector's", score_label(metric)),
         ("task_loss", "The task network's loss", "Mean loss"),
         ("reward", "Reward while exploring", "Mean reward of an episode"),
-        ("informative", "Training states in which the choice changes the reward", "Share of states"),
+        ("informative", "Training states in which the choice changes the reward", "TrialResources of states"),
     ):
         lines = {
             stage: points

@@ -4,19 +4,11 @@ from matplotlib.ticker import MaxNLocator
 
 from fewview.report.blocks import Block, Charts, Picture, Section, Table, Text
 from fewview.report.charts import chart
-from fewview.report.text import (
-    Evaluation,
-    camera_advice,
-    camera_table,
-    cost_note,
-    cost_table,
-    last_with,
-    score_label,
-)
-from fewview.runs.run import Run
+from fewview.report.text import camera_advice, camera_table, cost_note, cost_table, last_with, score_label
+from fewview.runs.run import Findings, Run
 
 
-def adaptive_section(evaluation: Evaluation) -> Section:
+def adaptive_section(evaluation: Findings) -> Section:
     title, metric = "Stopping when sure", score_label(evaluation["metric"])
     if not (found := last_with(evaluation, "adaptive")):
         return Section(title, [])
@@ -45,7 +37,7 @@ def adaptive_section(evaluation: Evaluation) -> Section:
     return Section(title, [Text(said), Charts(pictures)])
 
 
-def camera_section(run: Run, evaluation: Evaluation) -> Section:
+def camera_section(run: Run, evaluation: Findings) -> Section:
     title = "Which cameras to keep"
     if not (found := last_with(evaluation, "cameras")):
         return Section(title, [])
@@ -79,7 +71,7 @@ def camera_section(run: Run, evaluation: Evaluation) -> Section:
     return Section(title, blocks)
 
 
-def cost_section(evaluation: Evaluation) -> Section:
+def cost_section(evaluation: Findings) -> Section:
     if "cost" not in evaluation:
         return Section("Cost", [])
     return Section("Cost", [Table(*cost_table(evaluation)), Text(cost_note(evaluation))])

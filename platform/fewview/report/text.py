@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from fewview_data.files.names import printable
+from fewview.runs.cameras import listed_cameras
+from fewview.runs.run import Findings
 
 METRICS = {"accuracy": "Accuracy", "moda": "MODA"}
-Evaluation = dict[str, Any]
 TextTable = tuple[list[str], list[list[str]]]
 
 
@@ -13,7 +13,7 @@ def score_label(metric: str) -> str:
     return f"{METRICS[metric]}, %"
 
 
-def result_table(evaluation: Evaluation) -> TextTable:
+def result_table(evaluation: Findings) -> TextTable:
     header = ["Network", "Policy", "Views", score_label(evaluation["metric"])]
     header += ["Against random (95% interval)", "Selector's lead", "Note"]
     rows = [
@@ -22,7 +22,7 @@ def result_table(evaluation: Evaluation) -> TextTable:
             row["policy"],
             f"{row['views']:.3g}",
             f"{row['score']:.1f}",
-            _interval(row, "gain") if "gain" in row else "",
+            interval(row, "gain") if "gain" in row else "",
             f"{row['lead']:+.1f} (p = {row['lead_p_value']:.3f})" if "lead" in row else "",
             row["note"],
         ]
@@ -31,13 +31,13 @@ def result_table(evaluation: Evaluation) -> TextTable:
     return header, rows
 
 
-def last_with(evaluation: Evaluation, study: str) -> tuple[str, dict[str, Any]] | None:
+def last_with(evaluation: Findings, study: str) -> tuple[str, dict[str, Any]] | None:
     """A study of the network that predicts by default, with that network's name."""
     found = [(name, each[study]) for name, each in evaluation.get("networks", {}).items() if study in each]
     return found[-1] if found else None
 
 
-def camera_advice(evaluation: Evaluation, names: list[str]) -> list[str]:
+def camera_advice(evaluation: Findings, names: list[str]) -> list[str]:
     """Which cameras to keep, in plain words."""
     if not (found := last_with(evaluation, "cameras")):
         return []
@@ -69,7 +69,7 @@ def camera_table(study: dict[str, Any], metric: str, names: list[str]) -> TextTa
             listed_cameras(study["ranking"][before : len(row["cameras"])], names),
             f"{row['views']:.3g}",
             f"{row['score']:.1f}",
-            _interval(row, "loss", sign=""),
+            interval(row, "loss", sign=""),
             f"{row['all_score']:.1f}",
         ]
         for before, row in zip([0, *sizes], study["kept"], strict=False)
@@ -77,17 +77,9 @@ def camera_table(study: dict[str, Any], metric: str, names: list[str]) -> TextTa
     return header, rows
 
 
-def cost_table(evaluation: Evaluation) -> TextTable:
-    header = [
-        "Policy",
-        "Views",
-        "Backbone",
-        "Head",
-        "Selector",
-        "Samples a second",
-        "Speed-up",
-        "Latency, ms",
-    ]
+def cost_table(evaluation: Findings) -> TextTable:
+    header = ["Policy", "Views", "Backbone", "Head", "Selector", "Samples a second", "Speed-up"]
+    header += ["Latency, ms"]
     found = evaluation["cost"]["rows"]
     rows = [
         [
@@ -103,21 +95,16 @@ def cost_table(evaluation: Evaluation) -> TextTable:
     return header, rows
 
 
-def cost_note(evaluation: Evaluation) -> str:
+def cost_note(evaluation: Findings) -> str:
     return (
         "FLOPs of a sample, with a multiply-add as one. Speed counts reading and decoding, and was measured "
         f"briefly on: {evaluation['cost']['device']}."
     )
 
 
-def _interval(row: dict[str, Any], name: str, sign: str = "+") -> str:
+def interval(row: dict[str, Any], name: str, sign: str = "+") -> str:
     middle, low, high = (format(row[key], f"{sign}z.1f") for key in (name, f"{name}_low", f"{name}_high"))
     return f"{middle} ({low} to {high})"
-
-
-def listed_cameras(cameras: list[int], names: list[str]) -> str:
-    """By number, and by name where they have one: a rig's camera 1 is often called C2."""
-    return ", ".join(str(n) if names[n] == str(n) else f"{n} ({printable(names[n])})" for n in cameras)
 
 
 def _flops(count: float) -> str:

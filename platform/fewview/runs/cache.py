@@ -16,10 +16,10 @@ import platformdirs
 import torch
 from torch import Tensor
 
-from fewview import __version__
 from fewview.config.recipe import Recipe
-from fewview.runs.features import Encoder, Held, rows_at_once
-from fewview.tasks.base import TaskNetwork
+from fewview.config.version import __version__
+from fewview.modeling.network import TaskNetwork
+from fewview.runs.features import Encoder, FeatureBlock, rows_at_once
 
 MOST_MAPPED = 512  # each mapped file holds a file descriptor
 
@@ -30,7 +30,7 @@ def cache_folder() -> Path:
 
 def network_key(network: TaskNetwork, recipe: Recipe) -> str:
     """The weights, and the task's own keys, which say how views are prepared."""
-    sections = recipe.kind.sections
+    sections = recipe.spec.sections
     own = {name: value for name, value in recipe.values("task").items() if name.split(".")[0] in sections}
     digest = hashlib.sha256(repr((__version__, recipe.backbone, own)).encode())
     for tensor in network.state_dict().values():
@@ -43,21 +43,15 @@ class FeatureCache:
 
     def __init__(self, encoder: Encoder, rows: np.ndarray, key: str, gigabytes: float) -> None:
         self.encoder, self.rows, self.budget = encoder, rows, gigabytes * 1e9
-        samples, device = encoder.samples, encoder.device
+        self.network, self.samples, self.device = encoder.network, encoder.samples, encoder.device
+        samples, device = self.samples, self.device
         cameras = samples.store.manifest.camera_count
         self.size = rows_at_once(encoder.network, cameras)
         self.block_bytes = (
             self.size * cameras * math.prod(encoder.network.feature_shape) * device.dtype.itemsize
         )
         seed = encoder.seed if samples.augment else None
-        made_of = (
-            samples.store.fingerprint,
-            samples.in_use,
-            seed,
-            device.where.type,
-            device.dtype,
-            self.size,
-        )
+        made_of = samples.store.fingerprint, samples.in_use, seed, device.where.type, device.dtype, self.size
         self.key = key
         self.stem = f"{key}-{hashlib.sha256(repr(made_of).encode() + rows.tobytes()).hexdigest()[:24]}"
         self._mapped: dict[int, np.ndarray | None] = {}
@@ -122,7 +116,7 @@ class FeatureCache:
     def _write(self, block: int, file: Path) -> None:
         encoder = self.encoder
         rows = self.rows[block * self.size : (block + 1) * self.size]
-        held = Held(
+        held = FeatureBlock(
             encoder, encoder.device.tensor(rows), encoder.device.tensor(encoder.samples.available[rows])
         )
         partial = file.with_suffix(".partial.npy")

@@ -1,38 +1,28 @@
-"""What one process trains and evaluates with."""
+"""What one worker needs to train or evaluate a run, each part made when it is first used."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 from fewview.config.recipe import Recipe
 from fewview.config.user_code import UserCode
-from fewview.runs.models import Models
+from fewview.runs.models import ModelLoader
 from fewview.runtime.device import Device
-from fewview.runtime.workers import Team
-from fewview.tasks import make_task
-from fewview.tasks.base import Task
+from fewview.runtime.workers import WorkerGroup
+from fewview.tasks.base import Task, make_task
 from fewview.tasks.inputs import Samples
-from fewview_base.progress import Advance
+from fewview_base.progress import Progress, no_progress
 from fewview_data.store import Store
 from fewview_data.store.manifest import Manifest
 
-Progress = Callable[[str, int], AbstractContextManager[Advance]]
-
-
-@contextmanager
-def no_progress(description: str, total: int) -> Iterator[Advance]:
-    yield lambda n=1: None
-
 
 @dataclass(frozen=True)
-class Workshop:
+class RunContext:
     recipe: Recipe
     manifest: Manifest
     """Of the store that the run was trained on, which may not be `store`."""
     store: Store
     own_selector: UserCode | None = None
-    team: Team = Team()  # noqa: RUF009  (frozen, so safe to share)
+    workers: WorkerGroup = WorkerGroup()  # noqa: RUF009  (frozen, so safe to share)
     progress: Progress = no_progress
 
     @cached_property
@@ -48,5 +38,5 @@ class Workshop:
         return Device.best(self.recipe.precision)
 
     @cached_property
-    def models(self) -> Models:
-        return Models(self.task, self.device, self.own_selector)
+    def models(self) -> ModelLoader:
+        return ModelLoader(self.task, self.device, self.own_selector)

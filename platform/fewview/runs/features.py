@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from fewview.modeling.folding import for_inference
+from fewview.modeling.network import TaskNetwork
 from fewview.runtime.device import Device
 from fewview.selection.rollout import ViewSource
-from fewview.tasks.base import TaskNetwork
 from fewview.tasks.inputs import Samples, Seed
 
 PIXELS_AT_ONCE = {"cpu": 32 * 112 * 112, "cuda": 256 * 224 * 224}  # a CPU is fastest within its cache
@@ -42,7 +42,7 @@ class Encoder:
         return torch.cat(parts)
 
 
-class Held:
+class FeatureBlock:
     """The features [R, N, *F] of every view of some rows, in memory."""
 
     def __init__(self, source: ViewSource, rows: Tensor, available: Tensor) -> None:

@@ -1,7 +1,7 @@
 """Whether a store suits a recipe or a trained run."""
 
 from fewview.config.recipe import Recipe
-from fewview.runs.run import Record
+from fewview.runs.run import RunRecord
 from fewview_base.errors import InputError
 from fewview_data.files.location import Location
 from fewview_data.store import Store
@@ -12,7 +12,7 @@ def check_cameras(recipe: Recipe, store: Store) -> None:
     count = store.manifest.camera_count
     if recipe.cameras and max(recipe.cameras) >= count:
         raise InputError(f"cameras={list(recipe.cameras)}: {store.location} has cameras 0 to {count - 1}")
-    if recipe.views > (in_use := len(recipe.cameras or range(count))) and not recipe.kind.views_is_a_limit:
+    if recipe.views > (in_use := len(recipe.cameras or range(count))) and not recipe.spec.views_is_a_limit:
         raise InputError(f"views={recipe.views}: only {in_use} cameras are in use")
 
 
@@ -28,7 +28,7 @@ def check_manifest(ours: Manifest, theirs: Manifest, where: Location) -> None:
         raise InputError(f"{where} does not match the run: it has {'; '.join(problems)}")
 
 
-def check_same_splits(record: Record, store: Store) -> None:
+def check_same_splits(record: RunRecord, store: Store) -> None:
     """Samples change splits when a store grows or is cut elsewhere."""
     changed = str(store.location) == record.data and store.fingerprint != record.fingerprint
     if changed or store.manifest.test_share != record.manifest.test_share:

@@ -7,17 +7,18 @@ from torch import nn
 
 from fewview.config.recipe import Recipe
 from fewview.config.user_code import UserCode, own_code
+from fewview.modeling.network import TaskNetwork
 from fewview.modeling.selectors import SELECTORS, SelectorClass
 from fewview.runs.run import Run
 from fewview.runtime.device import Device
 from fewview.runtime.tensor_files import load_tensors, under
 from fewview.selection.policies import Greedy
-from fewview.tasks.base import Task, TaskNetwork
+from fewview.tasks.base import Task
 from fewview_base.errors import InputError
 from fewview_base.typed_files import suggestion
 from fewview_data.files.location import Location
 
-Kind = Literal["fixed", "joint"]
+NetworkName = Literal["fixed", "joint"]
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,16 @@ def selector_class(name: str, own: UserCode | None) -> SelectorClass:
     return SELECTORS[name]
 
 
-def kinds_in(run: Run) -> list[Kind]:
-    """The networks that it has. A run with none is refused."""
+def networks_in(run: Run) -> list[NetworkName]:
+    """The networks that the run has finished. A run with none is refused."""
     if run.is_evaluated() and not run.is_finished():
         raise InputError(
             f"{run.location} lacks the weights of a stage: run its `fewview train` command again"
         )
-    stages: dict[Kind, str] = {"fixed": "task", "joint": "joint"}
-    if not (kinds := [kind for kind, stage in stages.items() if run.weights(stage).exists()]):
+    stages: dict[NetworkName, str] = {"fixed": "task", "joint": "joint"}
+    if not (networks := [name for name, stage in stages.items() if run.weights(stage).exists()]):
         raise InputError(f"{run.location} has no finished stage yet")
-    return kinds
+    return networks
 
 
 def own_selector(run: Run, recipe: Recipe) -> UserCode | None:
@@ -57,7 +58,7 @@ def own_selector(run: Run, recipe: Recipe) -> UserCode | None:
 
 
 @dataclass(frozen=True)
-class Models:
+class ModelLoader:
     """Builds networks for a task, and loads them from a run."""
 
     task: Task
@@ -75,22 +76,16 @@ class Models:
         self.device.place(selector)
         return selector
 
-    def load(self, run: Run, kind: Kind, refit: bool = False) -> Model:
+    def load(self, run: Run, name: NetworkName, refit: bool = False) -> Model:
         """The fixed model has no selector until that stage is done."""
         network = self.new_network(pretrained=False)
-        _restore(run.weights("task" if kind == "fixed" else "joint", refit), "network", network)
-        file = run.weights("selector" if kind == "fixed" else "joint", refit)
+        _restore(run.weights("task" if name == "fixed" else "joint", refit), "network", network)
+        file = run.weights("selector" if name == "fixed" else "joint", refit)
         if not file.exists():
             return Model(network, None)
         selector = self.new_selector(network)
         _restore(file, "selector", selector)
         return Model(network, selector)
-
-    def scored_on(self, split: str, run: Run, kind: Kind, held_out: Model) -> Model:
-        """Refitted weights have learnt the validation split, so the held-out ones are scored there."""
-        return (
-            self.load(run, kind, refit=True) if self.task.recipe.refit and split != "validation" else held_out
-        )
 
 
 def _restore(file: Location, part: str, module: nn.Module) -> None:

@@ -2,15 +2,16 @@
 
 import json
 import platform
+from collections.abc import Callable
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from fewview import __version__
 from fewview.config.recipe import CODE_KEYS, STAGES, Recipe, StageName, load_recipe
 from fewview.config.user_code import is_file
+from fewview.config.version import __version__
 from fewview_base.errors import InputError
 from fewview_data.files.location import Location, Where
 from fewview_data.store.manifest import Manifest
@@ -20,6 +21,10 @@ RECIPE = "recipe.yaml"
 RESULTS = "results.json"
 FORMAT = "fewview-run"
 VERSION = 1
+OnEpoch = Callable[[str, dict[str, Any]], None]
+"""Is given a stage's name and an epoch's metrics. Some epochs have the key `validation`."""
+Findings = dict[str, Any]
+"""The content of `results.json`, or a part of it."""
 LIBRARIES = ("torch", "timm", "ray", "numpy")
 
 
@@ -29,7 +34,7 @@ def versions() -> dict[str, str]:
     }
 
 
-class Record(BaseModel):
+class RunRecord(BaseModel):
     """What a run was made from."""
 
     format: str = FORMAT
@@ -60,7 +65,7 @@ class Run:
         return self.location.is_dir() and (self.location / RECORD).exists()
 
     @cached_property
-    def record(self) -> Record:
+    def record(self) -> RunRecord:
         fields = read_json(self.location / RECORD)
         if not isinstance(fields, dict) or fields.get("format") != FORMAT:
             raise InputError(f"{self.location} is not a run: its {RECORD} is of something else")
@@ -69,7 +74,7 @@ class Run:
                 f"{self.location} has run format {fields.get('version')}; upgrade fewview to read it"
             )
         try:
-            return Record.model_validate(fields)
+            return RunRecord.model_validate(fields)
         except ValidationError:
             raise InputError(f"{self.location / RECORD} is damaged") from None
 
@@ -118,7 +123,7 @@ class Run:
             for refit in {False, self.recipe.refit}
         )
 
-    def evaluation(self) -> dict[str, Any]:
+    def evaluation(self) -> Findings:
         if not self.is_evaluated():
             raise InputError(f"{self.location} is unfinished: run its `fewview train` command again")
         found = read_json(self.location / RESULTS)

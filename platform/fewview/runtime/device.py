@@ -13,8 +13,8 @@ from torch import Tensor
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
-def granted(gpus: float) -> AbstractContextManager[Any]:
-    """Ray leaves every GPU visible to work that asked for none."""
+def visible_gpus(gpus: float) -> AbstractContextManager[Any]:
+    """Hide the GPUs from work that asked for none, which Ray does not do."""
     return patch.dict(os.environ, {} if gpus else {VISIBLE: ""})
 
 

@@ -1,4 +1,4 @@
-"""The workers that share a run. A lone process is a team of one."""
+"""The workers that share a run. A lone process is a group of one."""
 
 from dataclasses import dataclass
 from typing import TypeVar
@@ -10,12 +10,12 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Team:
+class WorkerGroup:
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_leader(self) -> bool:
         """The leader alone writes to the run."""
         return self.rank == 0
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from fewview.config.recipe import Epsilon
+from fewview.modeling.network import TaskNetwork
 from fewview.selection.rollout import STOP, Policy, State, best_remaining
-from fewview.tasks.base import TaskNetwork
 
 SMALLEST_EPSILON = 1e-3  # an exponential can neither leave nor reach zero
 
@@ -33,18 +33,18 @@ class Greedy:
 
 
 @dataclass(frozen=True)
-class Exploring:
-    """ε-greedy. The chances come with the batch, so that an episode is the same on any worker."""
+class EpsilonGreedy:
+    """The random draws come with the batch, so that an episode is the same on any worker."""
 
     policy: Policy
     epsilon: float
-    chances: Tensor
+    draws: Tensor
     """[B, T - 1, 1 + N] uniform numbers: whether to explore, then a random score for each camera."""
 
     def __call__(self, state: State) -> Tensor:
-        chances = self.chances[:, state.cameras.shape[1] - 1]
-        at_random = best_remaining(chances[:, 1:], state.remaining)
-        return torch.where(chances[:, 0] < self.epsilon, at_random, self.policy(state))
+        draws = self.draws[:, state.cameras.shape[1] - 1]
+        at_random = best_remaining(draws[:, 1:], state.remaining)
+        return torch.where(draws[:, 0] < self.epsilon, at_random, self.policy(state))
 
 
 @dataclass(frozen=True)
@@ -56,17 +56,15 @@ class Stopping:
 
 
 @dataclass(frozen=True)
-class UntilSure:
-    """Follows a policy, and stops the episodes whose answer is sure enough."""
+class StopWhenConfident:
+    """Follows a policy, and stops the episodes whose confidence [B] is above their threshold."""
 
     policy: Policy
-    network: TaskNetwork
-    confidence: Callable[[Tensor], Tensor]
-    enough: float
+    confidence: Callable[[State], Tensor]
+    threshold: float | Tensor
 
     def __call__(self, state: State) -> Tensor:
-        output = self.network.answer(state.features, state.cameras, state.mask)
-        return self.policy(state).masked_fill(self.confidence(output) > self.enough, STOP)
+        return self.policy(state).masked_fill(self.confidence(state) > self.threshold, STOP)
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ class InOrder:
 
 
 def epsilon_at(epsilon: Epsilon, progress: float) -> float:
-    """The chance of exploring when this share of a stage is done."""
+    """The probability of exploring when this share of a stage is done."""
     if epsilon.shape == "exponential":
         start, end = max(epsilon.start, SMALLEST_EPSILON), max(epsilon.end, SMALLEST_EPSILON)
         return float(start * (end / start) ** progress)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from fewview.modeling.network import Tensors
 from fewview.selection.policies import Greedy
-from fewview.selection.rewards import Reward, Step
+from fewview.selection.rewards import Reward, Rewarded, Step
 from fewview.selection.rollout import STOP, State, ViewSource
-from fewview.tasks.base import Task, Tensors
 from fewview_base.errors import InputError
 
 SAME_REWARD = 1e-3
@@ -16,7 +16,7 @@ SAME_REWARD = 1e-3
 
 @dataclass(frozen=True)
 class QLearning:
-    task: Task
+    task: Rewarded
     greedy: Greedy
     reward: Reward
     views: int
@@ -31,7 +31,7 @@ class QLearning:
         for seen in range(1, steps):
             with torch.no_grad():
                 step = self._step(episodes.after(seen + 1), targets)
-                target = reward = self._pay(step)
+                target = reward = self._reward(step)
                 if seen + 1 < steps:
                     best = values[seen].masked_fill(~step.state.remaining, -torch.inf).amax(dim=1)
                     target = reward + self.gamma * best.masked_fill(step.last, 0)
@@ -50,14 +50,14 @@ class QLearning:
             going = remaining[:, camera]
             choice = torch.where(going, camera, STOP)
             after = state.taking(choice, source.features(state.rows[going], choice[going]))
-            rewards[:, camera] = self._pay(self._step(after, targets))
+            rewards[:, camera] = self._reward(self._step(after, targets))
         highest = rewards.masked_fill(~remaining, -torch.inf).amax(dim=1)
         return highest - rewards.masked_fill(~remaining, torch.inf).amin(dim=1) > SAME_REWARD
 
     def _step(self, state: State, targets: Tensors) -> Step:
         return Step(self.task, self.greedy.network, state, targets, self.views)
 
-    def _pay(self, step: Step) -> Tensor:
+    def _reward(self, step: Step) -> Tensor:
         reward = self.reward(step)
         if not isinstance(reward, Tensor) or reward.shape != step.camera.shape:
             raise InputError("A reward must return a tensor with one number for each episode")

@@ -3,19 +3,28 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
+from fewview.modeling.network import TaskNetwork, Tensors
 from fewview.selection.rollout import State
-from fewview.tasks.base import Task, TaskNetwork, Tensors
+
+
+class Rewarded(Protocol):
+    """What selection needs of a task."""
+
+    def loss(self, output: Tensor, targets: Tensors) -> Tensor: ...
+
+    def rewards(self) -> dict[str, Callable[[Tensor, Tensors], Tensor]]: ...
 
 
 @dataclass(frozen=True)
 class Step:
     """B episodes that have just taken a camera. Outputs are computed only if the reward reads them."""
 
-    task: Task
+    task: Rewarded
     network: TaskNetwork
     state: State
     targets: Tensors
@@ -59,5 +68,5 @@ def at_the_end(outcome: Callable[[Tensor, Tensors], Tensor]) -> Reward:
     return reward
 
 
-def rewards_of(task: Task) -> dict[str, Reward]:
+def rewards_of(task: Rewarded) -> dict[str, Reward]:
     return {"loss_delta": loss_delta} | {name: at_the_end(pay) for name, pay in task.rewards().items()}

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 STOP = -1
+End = TypeVar("End")
 
 
 @dataclass(frozen=True)
@@ -88,15 +89,35 @@ def steps(policy: Policy, rows: Tensor, first: Tensor, available: Tensor, views:
     return state
 
 
-def rollout(
-    policy: Policy, source: ViewSource, rows: Tensor, first: Tensor, available: Tensor, views: int
-) -> State:
-    """Play `steps` to their end. Only the views that are taken are asked of `source`."""
-    episodes = steps(policy, rows, first, available, views)
-    wanted = next(episodes)
+def restarting(start: Callable[[], Steps | None]) -> Generator[tuple[Tensor, Tensor], Any, State | None]:
+    """Episodes that survive camera failures. Send None for a failure, and `start` is called again.
+
+    `start` must leave the failed cameras out, and gives None when no camera is left. The answer is then the
+    one that a sample would have got with those cameras shut off.
+    """
+    while episodes := start():
+        wanted = next(episodes)
+        while (features := (yield wanted)) is not None:
+            try:
+                wanted = episodes.send(features)
+            except StopIteration as end:
+                return end.value
+    return None
+
+
+def play(episodes: Generator[tuple[Tensor, Tensor], Any, End], fetch: Callable[[Tensor, Tensor], Any]) -> End:
+    """Run episodes to their end, answering each request for (rows, cameras) with `fetch`."""
+    features = None
     while True:
-        features = source.features(*wanted)
         try:
             wanted = episodes.send(features)
         except StopIteration as end:
             return end.value
+        features = fetch(*wanted)
+
+
+def rollout(
+    policy: Policy, source: ViewSource, rows: Tensor, first: Tensor, available: Tensor, views: int
+) -> State:
+    """Play `steps` to their end. Only the views that are taken are asked of `source`."""
+    return play(steps(policy, rows, first, available, views), source.features)

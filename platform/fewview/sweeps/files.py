@@ -8,10 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from fewview.config.recipe import NAMED, Recipe, flattened, names_a_file
+from fewview.config.recipe import NAMED, Recipe, flattened, names_a_file, read_settings
 from fewview_base.errors import InputError
-from fewview_base.typed_files import MAX_BYTES, parse_yaml, suggestion
-from fewview_data.files.location import Location
+from fewview_base.typed_files import suggestion
 from fewview_tune.spec import Objective, Resources, Space, SweepSpec
 
 SHIPPED = {file.name.removesuffix(".yaml"): file for file in (files("fewview_tune") / "sweeps").iterdir()}
@@ -38,10 +37,7 @@ class SweepFile:
 
 def load_sweep(name_or_file: str, overrides: Mapping[str, Any]) -> SweepFile:
     """An override names a part of the sweep (`seeds=5`, `grid.views=[2,3]`) or a recipe key."""
-    content, folder = _read(name_or_file)
-    document = parse_yaml(content, name_or_file)
-    if not isinstance(document, dict):
-        raise InputError(f"{name_or_file}: a sweep file holds sections such as `grid:` and `seeds:`")
+    document, folder = read_settings(name_or_file, SHIPPED, "sweep")
     document = {str(name).strip().lower(): part for name, part in document.items() if part is not None}
     for name in ("set", "variants", "grid", "search", "resources", "objective"):
         if not isinstance(document.setdefault(name, {}), dict):
@@ -56,16 +52,6 @@ def load_sweep(name_or_file: str, overrides: Mapping[str, Any]) -> SweepFile:
     except ValidationError as error:
         raise InputError(f"{name_or_file}: {_sentence(error)}") from None
     return SweepFile(Path(name_or_file).stem, spec, labels.paths, frozenset(adaptable))
-
-
-def _read(name: str) -> tuple[bytes, Path]:
-    if name in SHIPPED:
-        return SHIPPED[name].read_bytes(), Path()
-    file = Location.of(name)
-    if not file.info().is_file:
-        raise InputError(f"{name} is neither a sweep file nor a sweep's name. {suggestion(name, SHIPPED)}")
-    with file.open() as stream:
-        return stream.read(MAX_BYTES + 1), file.parent.local or Path()
 
 
 def _override(document: dict[str, Any], name: str, value: Any, labels: "_Labels") -> set[str]:

@@ -9,9 +9,8 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from fewview import __version__
 from fewview.config.recipe import Recipe
-from fewview.report.text import TextTable
+from fewview.config.version import __version__
 from fewview_base.errors import InputError
 from fewview_data.files.location import Location
 from fewview_tune import tables
@@ -42,6 +41,9 @@ class SweepManifest(BaseModel):
     notes: list[str]
     trials: list[Trial]
 
+    def save(self, folder: Location) -> None:
+        (folder / MANIFEST).write_bytes(self.model_dump_json(indent=1).encode())
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -60,7 +62,7 @@ class Sweep:
         """A key that only variants change is not on record, and reads as its default."""
         return (Recipe().values() | self.manifest.recipe | self.manifest.base)[key]
 
-    def tables(self) -> list[TextTable]:
+    def tables(self) -> list[tuple[list[str], list[list[str]]]]:
         """A row for each setting, where there are several, and every policy's scores."""
         frames = [tables.summary_table(self.results)] if self.results.keys else []
         frames.append(tables.policy_table(self.results))
@@ -115,23 +117,12 @@ def save_outcome(folder: Location, trial: Trial, outcome: Outcome) -> None:
     (folder / "outcomes" / f"{trial.id}.json").write_bytes(recorded.model_dump_json().encode())
 
 
-def save_manifest(folder: Location, manifest: SweepManifest) -> None:
-    (folder / MANIFEST).write_bytes(manifest.model_dump_json(indent=1).encode())
-
-
 def save_tables(folder: Location, sweep: Sweep) -> None:
     results = sweep.results
-    for name, table in {
-        "trials": results.trials,
-        "summary": results.summary,
-        "policies": results.policies,
-    }.items():
-        (folder / f"{name}.parquet").write_bytes(table.to_parquet(index=False))
-        (folder / f"{name}.csv").write_bytes(tables.to_csv(table).encode())
-    for name, table in {
-        "summary": tables.summary_table(results),
-        "policies": tables.policy_table(results),
-    }.items():
+    for name in ("trials", "summary", "policies"):
+        (folder / f"{name}.parquet").write_bytes(getattr(results, name).to_parquet(index=False))
+        (folder / f"{name}.csv").write_bytes(tables.to_csv(getattr(results, name)).encode())
+    for name, table in ("summary", tables.summary_table(results)), ("policies", tables.policy_table(results)):
         (folder / f"{name}.md").write_bytes(tables.to_markdown(table, sweep.notes).encode())
         (folder / f"{name}.tex").write_bytes(tables.to_latex(table, sweep.notes).encode())
 

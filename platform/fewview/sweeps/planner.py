@@ -2,20 +2,22 @@
 
 from dataclasses import replace
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any
 
 from fewview.config.keys import level_of
 from fewview.config.recipe import CODE_KEYS, STAGES, Recipe, load_recipe
+from fewview.config.tasks import task_spec, usual_task
 from fewview.runs.run import Run
 from fewview.sweeps.files import SweepFile
 from fewview.sweeps.trial import TrialJob
-from fewview.tasks import KINDS, make_task, planner_of, usual_task
+from fewview.tasks.base import make_task
 from fewview.training.plan import Plan, plan_run, resolve_recipe
 from fewview_base.errors import InputError
 from fewview_base.typed_files import suggestion
 from fewview_data.files.location import Location, Where
 from fewview_data.store import Store
-from fewview_tune.schedule import Ledger, Schedule
+from fewview_tune.schedule import Schedule, SweepLog
 from fewview_tune.spec import Setting
 from fewview_tune.trials import Trial
 
@@ -31,17 +33,17 @@ def plan_sweep(file: SweepFile, store: Store, out: Location, source: Where | Non
         if (section := key.partition(".")[0]) in base.unread_sections:
             raise InputError(
                 f"the sweep {file.name} varies {key}, which the task {base.task} does not read. It needs "
-                f"a run of the recipe `{section}` in --from RUN, and a store of {KINDS[section].store}"
+                f"a run of the recipe `{section}` in --from RUN, and a store of {task_spec(section).store}"
             )
-    return planner_of(base.task)(file, base, store, out, run)
+    return (resolve_name(base.spec.planner) if base.spec.planner else Planner)(file, base, store, out, run)
 
 
 def _base_recipe(file: SweepFile, store: Store, source: Run | None) -> Recipe:
     if source and file.spec.recipe:
         return resolve_recipe(file.spec.recipe, file.located(file.spec.set), source.location)
     if source:
-        return source.recipe.updated({"stages": source.recipe.kind.stages})
-    return load_recipe(file.spec.recipe or usual_task(store.manifest))
+        return source.recipe.updated({"stages": source.recipe.spec.stages})
+    return load_recipe(file.spec.recipe or usual_task(store.manifest.kind))
 
 
 class Planner:
@@ -91,7 +93,7 @@ class Planner:
         shared = plan.out.name if (plan := self.jobs[name].shared) else None
         return Trial(id=name, setting=setting, seed=seed, views=recipe.views, shared=shared)
 
-    def run_here(self, schedule: Schedule, ledger: Ledger) -> None:
+    def run_here(self, schedule: Schedule, log: SweepLog) -> None:
         raise NotImplementedError
 
     @property
@@ -110,7 +112,8 @@ class Planner:
     @property
     def _no_test_note(self) -> list[str]:
         note = "The store has no test split: the scores under test are those on validation."
-        return [] if len(self.store.split("test")) else [note]
+        samples = make_task(self.base, self.store.manifest).samples(self.store)
+        return [] if samples.final_split == "test" else [note]
 
     def _job(self, recipe: Recipe, out: Location) -> TrialJob:
         from fewview.training.pipeline import check_plan

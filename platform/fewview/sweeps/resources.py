@@ -5,17 +5,17 @@ from collections.abc import Callable
 from functools import partial
 
 from fewview.cluster.checks import capacity, fair_cpus, gpus_each, require_resources
-from fewview.sweeps.trial import Share, TrialJob, explain
+from fewview.sweeps.trial import TrialJob, TrialResources, explain
 from fewview_base.errors import InputError, WorkError
 from fewview_tune.driver import run_trials
-from fewview_tune.schedule import Ledger, Schedule
+from fewview_tune.schedule import Schedule, SweepLog
 from fewview_tune.spec import SweepSpec
 from fewview_tune.trials import Trial
 
 SHOWN_TRIALS = 3
 
 
-def share_out(spec: SweepSpec, shared_stages: int) -> Share:
+def share_out(spec: SweepSpec, shared_stages: int) -> TrialResources:
     """Goes by all trials, not those left: a stage gives the same bits only on as many threads."""
     wanted = spec.resources
     gpus = gpus_each(wanted.gpus)
@@ -25,13 +25,13 @@ def share_out(spec: SweepSpec, shared_stages: int) -> Share:
         at_once = min(trials, capacity(1, gpus) // wanted.workers)
         return wanted.cpus or fair_cpus(at_once * wanted.workers, gpus)
 
-    return Share(
+    return TrialResources(
         wanted.workers, gpus, cpus_for(spec.trial_count), cpus_for(shared_stages or spec.trial_count)
     )
 
 
 def run_shared_out(
-    schedule: Schedule, ledger: Ledger, share: Share, job: Callable[[Trial], TrialJob]
+    schedule: Schedule, log: SweepLog, share: TrialResources, job: Callable[[Trial], TrialJob]
 ) -> None:
     def reserved(cpus: int) -> dict[str, float]:
         if share.workers > 1:  # such a trial only waits for Ray Train's workers, which need every CPU
@@ -42,12 +42,12 @@ def run_shared_out(
 
     def watch() -> None:
         nonlocal said  # a trial can take hours, and the bar moves only when one ends
-        standing = "; ".join(
-            job(trial).standing() for trial in list(schedule.running.values())[:SHOWN_TRIALS]
+        progress_text = "; ".join(
+            job(trial).progress_text() for trial in list(schedule.running.values())[:SHOWN_TRIALS]
         )
-        if standing and standing != said:
-            said = standing
-            print(f"{len(schedule.running)} running: {standing}", file=sys.stderr, flush=True)
+        if progress_text and progress_text != said:
+            said = progress_text
+            print(f"{len(schedule.running)} running: {progress_text}", file=sys.stderr, flush=True)
         try:
             require_resources("a trial", count=share.workers, cpus=share.shared_cpus, gpus=share.gpus)
         except InputError:
@@ -57,7 +57,7 @@ def run_shared_out(
 
     run_trials(
         schedule,
-        ledger,
+        log,
         lambda trial: partial(job(trial), share),
         resources=reserved(share.cpus),
         leader_resources=reserved(share.shared_cpus),

@@ -7,18 +7,10 @@ from typing import Any
 
 from fewview.cluster.session import ray_session
 from fewview.sweeps.files import load_sweep
-from fewview.sweeps.folder import (
-    Sweep,
-    SweepManifest,
-    is_sweep,
-    read_sweep,
-    save_manifest,
-    save_outcome,
-    save_tables,
-)
+from fewview.sweeps.folder import Sweep, SweepManifest, is_sweep, read_sweep, save_outcome, save_tables
 from fewview.sweeps.planner import Planner, plan_sweep
 from fewview.sweeps.winners import save_winners
-from fewview.tasks import make_task
+from fewview.tasks.base import make_task
 from fewview_base.errors import InputError
 from fewview_base.progress import Advance, progress
 from fewview_data.files.lease import exclusive
@@ -45,10 +37,10 @@ def run_sweep(
         manifest.trials = schedule.trials
         try:
             if schedule.finished:
-                save_manifest(folder, manifest)
+                manifest.save(folder)
             elif planner.runs_here:
-                save_manifest(folder, manifest)
-                planner.run_here(schedule, _Ledger(folder, manifest, confirm, lambda n=1: None))
+                manifest.save(folder)
+                planner.run_here(schedule, _FolderLog(folder, manifest, confirm, lambda n=1: None))
             else:
                 with ray_session(address):
                     _run(planner, schedule, manifest, confirm)
@@ -109,7 +101,7 @@ def _difference(earlier: Sweep, ours: SweepManifest) -> str | None:
 
 
 @dataclass
-class _Ledger:
+class _FolderLog:
     folder: Location
     manifest: SweepManifest
     confirm: Callable[[], None]
@@ -117,7 +109,7 @@ class _Ledger:
 
     def save_trials(self, trials: list[Trial]) -> None:
         self.confirm()
-        save_manifest(self.folder, self.manifest.model_copy(update={"trials": trials}))
+        self.manifest.model_copy(update={"trials": trials}).save(self.folder)
 
     def save_outcome(self, trial: Trial, outcome: Outcome) -> None:
         self.confirm()
@@ -147,7 +139,7 @@ def _run(planner: Planner, schedule: Schedule, manifest: SweepManifest, confirm:
 
     left = len(schedule.waiting) + spec.trial_count - len(schedule.trials)
     with progress("Trials", left) as advance:
-        ledger = _Ledger(planner.out, manifest, confirm, advance)
-        ledger.save_trials(schedule.trials)
+        log = _FolderLog(planner.out, manifest, confirm, advance)
+        log.save_trials(schedule.trials)
         schedule.ready |= {plan.out.name for plan in shared if plan.run.is_finished()}
-        run_shared_out(schedule, ledger, share, lambda trial: jobs[trial.id])
+        run_shared_out(schedule, log, share, lambda trial: jobs[trial.id])

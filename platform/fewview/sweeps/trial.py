@@ -5,13 +5,14 @@ from functools import partial
 from typing import Any
 
 from fewview.config.recipe import Recipe
+from fewview.training import launch
 from fewview.training.plan import Plan
 from fewview_base.errors import WorkError, failure_reason
 from fewview_tune.trials import Outcome, Reporter
 
 
 @dataclass(frozen=True)
-class Share:
+class TrialResources:
     """A trial's part of the cluster. CPUs and GPUs are for each of its workers."""
 
     workers: int
@@ -29,18 +30,21 @@ class TrialJob:
     objective: tuple[str, str]
     """The network and policy."""
 
-    def __call__(self, share: Share, reporter: Reporter) -> Outcome:
+    def __call__(self, share: TrialResources, reporter: Reporter) -> Outcome:
+        def train(plan: Plan, cpus: int) -> None:
+            launch.train(plan, share.workers, share.gpus, None, cpus, partial(_report, plan.recipe, reporter))
+
         if self.shared:
-            _train(self.shared, share, share.shared_cpus, reporter)
+            train(self.shared, share.shared_cpus)
             reporter.shared_is_ready()
-        _train(self.plan, share, share.cpus, reporter)
+        train(self.plan, share.cpus)
         results = self.plan.run.results()
         for row in results:
             if (row["network"], row["policy"]) == self.objective and "validation" in row:
                 return Outcome(status="done", results=results, objective=row)
         raise WorkError(f"the objective ({' '.join(self.objective)}) has no score on validation")
 
-    def standing(self) -> str:
+    def progress_text(self) -> str:
         """How far it has come, by the files that it has written."""
         for plan in filter(None, (self.shared, self.plan)):
             for stage in plan.recipe.stages:
@@ -50,24 +54,6 @@ class TrialJob:
             if not plan.run.is_evaluated():
                 break
         return "scoring"
-
-
-def _train(plan: Plan, share: Share, cpus: int, reporter: Reporter) -> None:
-    import torch
-
-    from fewview.runtime.device import granted
-    from fewview.training.distributed import train_on_ray
-    from fewview.training.pipeline import train_here
-
-    if plan.run.is_finished():
-        return
-    on_epoch = partial(_report, plan.recipe, reporter)
-    if share.workers > 1:
-        train_on_ray(plan, share.workers, share.gpus, cpus=cpus, on_epoch=on_epoch)
-    else:
-        torch.set_num_threads(cpus)
-        with granted(share.gpus):
-            train_here(plan, on_epoch)
 
 
 def _report(recipe: Recipe, reporter: Reporter, stage: str, metrics: dict[str, Any]) -> None:

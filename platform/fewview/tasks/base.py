@@ -1,73 +1,29 @@
 """What selection, training and evaluation need of a task.
 
-Shapes: M views, B samples, V views of one sample, N cameras, *F one view's features, K thresholds, C counts.
+Shapes: B samples, K thresholds, C counts.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from fewview.config.recipe import Recipe
+from fewview.config.tasks import usual_task
+from fewview.modeling.network import TaskNetwork, Tensors
 from fewview.selection.depth import DepthSensor, stored_depth
+from fewview.selection.rollout import Policy
 from fewview.tasks.inputs import Inputs, Samples
+from fewview_base.errors import InputError
 from fewview_data.store import Store
 from fewview_data.store.manifest import Manifest
 
-if TYPE_CHECKING:
-    from fewview.config.recipe import Recipe
-    from fewview.selection.rollout import Policy
-    from fewview.training.stages import Stage
-
-Tensors = dict[str, Tensor]
 Prediction = dict[str, Any]
 """One sample's answer as JSON: `label` and `confidence`, or `people`."""
-
-
-def masked_max(features: Tensor, mask: Tensor) -> Tensor:
-    """[B, V, *F] and [B, V] to [B, *F]: the largest value over the views that are there."""
-    absent = ~mask.reshape(*mask.shape, *[1] * (features.dim() - 2))
-    return features.masked_fill(absent, torch.finfo(features.dtype).min).amax(dim=1)
-
-
-class TaskNetwork(nn.Module, ABC):
-    """The paper's f (`encode`), aggregation (`pool`) and g (`head`). Callers run it under autocast."""
-
-    backbone: nn.Module
-    """The pretrained part, used through its `forward` alone. Other parameters learn at the head's rate."""
-    normalise: nn.Module
-    """From a view's `images` to the backbone's input. Nothing else reads what it gives."""
-    feature_shape: tuple[int, ...]
-    """*F: (D,) for a vector, (D, H, W) for a map."""
-    observation_shape: tuple[int, ...]
-    """The shape that `observe` gives one view."""
-
-    @abstractmethod
-    def encode(self, views: Tensors, cameras: Tensor) -> Tensor:
-        """Stacked `Inputs.view` arrays [M, ...] and their cameras [M] to features [M, *F]."""
-
-    def encode_with_loss(self, views: Tensors, cameras: Tensor) -> tuple[Tensor, Tensor]:
-        """For training: the features, and each view's own auxiliary loss [M]."""
-        features = self.encode(views, cameras)
-        return features, torch.zeros(len(features), device=features.device)
-
-    def pool(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
-        """Features [B, V, *F] of cameras [B, V] to one descriptor a sample, without views masked False."""
-        return masked_max(features, mask)
-
-    @abstractmethod
-    def head(self, pooled: Tensor) -> Tensor:
-        """Descriptors to the float32 output [B, ...]."""
-
-    def observe(self, features: Tensor) -> Tensor:
-        """What the selector sees of features [M, *F]. It has no parameters."""
-        return features
-
-    def answer(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
-        return self.head(self.pool(features, cameras, mask))
 
 
 @dataclass(frozen=True)
@@ -100,13 +56,12 @@ class Task(ABC):
     count_names: tuple[str, ...]
     """The C numbers that are summed over samples to give the score."""
     thresholds: tuple[float, ...] = (0.0,)
-    """The K operating points. Evaluation chooses among them on validation."""
+    """The K operating points. Findings chooses among them on validation."""
     inputs: Inputs
     confidence: Callable[[Tensor], Tensor] | None = None
     """How sure [B] each output is, from 0 to 1. Without it, episodes cannot stop early."""
 
-    def __init__(self, recipe: "Recipe", manifest: Manifest) -> None:
-        """Raises InputError where the store is not one for this task."""
+    def __init__(self, recipe: Recipe, manifest: Manifest) -> None:
         self.recipe, self.manifest = recipe, manifest
 
     @abstractmethod
@@ -152,7 +107,7 @@ class Task(ABC):
         """By file name, a split's predictions in the formats that the field exchanges."""
         return {}
 
-    def baselines(self, samples: Samples) -> dict[str, "Policy"]:
+    def baselines(self, samples: Samples) -> dict[str, Policy]:
         """By name, the policies that only make sense for this task."""
         return {}
 
@@ -160,17 +115,14 @@ class Task(ABC):
         """What the next-best-view baselines see, or None where there is no depth."""
         return stored_depth(samples.store)
 
-    def preliminaries(self) -> "list[type[Stage]]":
-        """Stages before the task stage. Each trains the part of the network that has its submodule's name."""
-        return []
-
-    def selector_samples(self, store: Store) -> Samples | None:
-        """The views that the selector learns on, where they are not those of `samples`."""
-        return None
-
-    def own_evaluation(self) -> Callable[..., None] | None:
-        """What stands in for `evaluate_into`, where the task's results are not those of view policies."""
-        return None
-
     def samples(self, store: Store) -> Samples:
         return Samples(store, self.inputs, self.recipe.cameras, self.recipe.augment)
+
+
+def make_task(recipe: Recipe, manifest: Manifest) -> Task:
+    if manifest.kind != recipe.spec.store:
+        raise InputError(
+            f"The task {recipe.task} needs a store of {recipe.spec.store}, but this one holds "
+            f"{manifest.kind}: use the recipe `{usual_task(manifest.kind)}`"
+        )
+    return resolve_name(recipe.spec.task)(recipe, manifest)

@@ -67,6 +67,10 @@ class Samples:
         """The one that a finished training is scored on."""
         return "test" if len(self.split("test")) else "validation"
 
+    def for_selector(self) -> "Samples":
+        """The views that the selector is trained on."""
+        return self
+
     def annotation(self, row: int, seed: Seed | None) -> Any:
         """With `image`, the place for an augmentation that changes what is true of a sample."""
         return self.annotations[row]

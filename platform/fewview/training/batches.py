@@ -33,7 +33,7 @@ class Batch:
     """[B, V] the views to begin with: all that the task stage uses, or else the initial view."""
     mask: np.ndarray
     """[B, V]"""
-    chances: np.ndarray
+    draws: np.ndarray
     """[B, T - 1, 1 + N] uniform numbers for exploration."""
     views: Arrays
     """Those views, column by column, ready for the network. The selector stage needs none."""
@@ -69,10 +69,10 @@ class Batches:
         count = available.shape[1]
         shuffled = np.argsort(rng.random(available.shape) + ~available, axis=1)
         cameras = shuffled[:, : self._view_count(rng, count)]
-        chances = rng.random((len(rows), recipe.views - 1, 1 + count), np.float32)
+        draws = rng.random((len(rows), recipe.views - 1, 1 + count), np.float32)
 
-        rows, available, cameras, chances = (
-            np.split(part, self.workers)[self.rank] for part in (rows, available, cameras, chances)
+        rows, available, cameras, draws = (
+            np.split(part, self.workers)[self.rank] for part in (rows, available, cameras, draws)
         )
         mask = np.take_along_axis(available, cameras, axis=1)
         views, encoded = {}, {}
@@ -84,7 +84,7 @@ class Batches:
             encoded = dict(zip(pairs, samples.store.encoded(rows[index], others), strict=True))
         seeds = copy_seeds(recipe) if self.stage == "selector" else [seed]
         targets = samples.targets(rows, seeds[step % len(seeds)])
-        return Batch(step, seed, rows, targets, available, cameras, mask, chances, views, encoded)
+        return Batch(step, seed, rows, targets, available, cameras, mask, draws, views, encoded)
 
     def _view_count(self, rng: np.random.Generator, cameras: int) -> int:
         if self.stage != "task":

@@ -1,4 +1,4 @@
-"""How far a stage has come, saved so that it goes on exactly as if it had not been stopped."""
+"""A stage's train state, saved so that it goes on exactly as if it had not been stopped."""
 
 import json
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from fewview_data.files.location import Location
 
 
 @dataclass
-class Standing:
+class TrainState:
     stage: nn.Module
     optimiser: torch.optim.Optimizer
     scaler: torch.amp.GradScaler
@@ -28,10 +28,8 @@ class Standing:
         On a small validation split, the highest score is mostly luck, and it would pick half-trained weights.
         """
         self.history[-1]["validation"] = validation.score
-        if (
-            validation.score
-            >= max(row.get("validation", -torch.inf) for row in self.history) - validation.error
-        ):
+        best = max(row.get("validation", -torch.inf) for row in self.history)
+        if validation.score >= best - validation.error:
             self.keep()
 
     def keep(self) -> None:

@@ -2,24 +2,23 @@
 
 import math
 import sys
+import threading
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any
-from unittest.mock import patch
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
 
 from fewview.cluster.checks import fair_cpus, gpus_each, require_resources, require_visible
+from fewview.cluster.ray_internals import WRAPPED_ERROR, without
 from fewview.cluster.session import ray_session
 from fewview.config.recipe import STAGES
-from fewview.runs.run import Run
+from fewview.runs.run import OnEpoch, Run
 from fewview.training.plan import Plan, set_up
 from fewview.training.ray_feed import FEED_CPUS, feed_from_ray
 from fewview.training.relay import follow, relay
 from fewview_base.errors import InputError, WorkError
+from fewview_base.progress import no_progress
 from fewview_data.files.lease import exclusive
-
-if TYPE_CHECKING:
-    from fewview.training.loop import OnEpoch
 
 RETRIES = 3
 GPU_WORKER_CPUS = 1.0
@@ -31,7 +30,7 @@ def train_on_ray(
     gpus: float | None = None,
     address: str | None = None,
     cpus: float | None = None,
-    on_epoch: "OnEpoch | None" = None,
+    on_epoch: OnEpoch | None = None,
 ) -> Run:
     """Train and evaluate on `workers` workers, each with `gpus` GPUs (by default one, where there are any).
 
@@ -55,7 +54,7 @@ def train_on_ray(
     return plan.run
 
 
-def _epoch_watcher(run: Run, on_epoch: "OnEpoch | None") -> Callable[[], None]:
+def _epoch_watcher(run: Run, on_epoch: OnEpoch | None) -> Callable[[], None]:
     """Each call hands `on_epoch` the epochs that the workers have written since the last."""
     told = {stage: len(run.history(stage)) for stage in STAGES}
 
@@ -100,7 +99,7 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
     yield error
     inner = [
         getattr(error, name, None)
-        for name in ("_base_exc", "cause", "health_check_failure", "controller_failure")
+        for name in (WRAPPED_ERROR, "cause", "health_check_failure", "controller_failure")
     ]
     for cause in [*getattr(error, "worker_failures", {}).values(), *inner]:
         if isinstance(cause, BaseException):
@@ -133,14 +132,14 @@ def _fit(plan: Plan, workers: int, cpus: float, gpus: float, look: Callable[[], 
             name=uuid.uuid4().hex, storage_path=scratch.path, storage_filesystem=scratch.filesystem
         ),
     )
-    ended: Future[None] = Future()
+    ended = threading.Event()
     # Ray Train's handler would turn Ctrl-C into exit status 0.
-    with ThreadPoolExecutor(1) as pool, patch.object(TorchTrainer, "_register_sigint_handler"):
+    with ThreadPoolExecutor(1) as pool, without("sigint_handler"):
         shown = pool.submit(follow, scratch, ended, look)
         try:
             trainer.fit()
         finally:
-            ended.set_result(None)
+            ended.set()
             wait([shown])
             scratch.delete()
             shown.result()  # if it stopped the work, it has the reason
@@ -150,13 +149,12 @@ def _work(config: dict[str, Any]) -> None:
     import ray.train
     import torch
 
-    from fewview.runs.context import no_progress
-    from fewview.runtime.device import granted
-    from fewview.runtime.workers import Team
+    from fewview.runtime.device import visible_gpus
+    from fewview.runtime.workers import WorkerGroup
     from fewview.training.pipeline import work
 
     plan, context = config["plan"], ray.train.get_context()
-    team = Team(context.get_world_rank(), context.get_world_size())
+    workers = WorkerGroup(context.get_world_rank(), context.get_world_size())
     torch.set_num_threads(config["threads"])
-    with granted(config["gpus"]):
-        work(plan, team, feed_from_ray, relay(plan.out / ".ray") if team.leads else no_progress)
+    with visible_gpus(config["gpus"]):
+        work(plan, workers, feed_from_ray, relay(plan.out / ".ray") if workers.is_leader else no_progress)

@@ -1,4 +1,4 @@
-"""Where a run trains: on Ray Train, or in this process if it is small."""
+"""The one way to start a training, for a command and for a sweep's trial."""
 
 import math
 import sys
@@ -7,37 +7,42 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from fewview.cluster.session import MOST_THREADS, has_cluster
-from fewview.runs.run import Run
+from fewview.runs.run import OnEpoch, Run
 from fewview.training.plan import Plan
 from fewview_base.errors import InputError, WorkError, failure_reason
-from fewview_base.progress import progress
+from fewview_base.progress import no_progress, progress
 
 SMALL_PIXELS = 50_000_000
-"""A store of more trains for so long that Ray Train's start, of half a minute, counts for little."""
+"""A larger store trains for so long that Ray Train's start, of half a minute, counts for little."""
 
 
-def train(plan: Plan, workers: int = 1, gpus: float | None = None, address: str | None = None) -> Run:
-    if plan.run.is_finished():  # known without importing torch or Ray
+def train(
+    plan: Plan,
+    workers: int = 1,
+    gpus: float | None = None,
+    address: str | None = None,
+    cpus: int | None = None,
+    on_epoch: OnEpoch | None = None,
+) -> Run:
+    """Train on Ray Train, or in this process if the run is small or the caller already holds `cpus` CPUs."""
+    if plan.run.is_finished():  # This is known without importing torch or Ray.
         return plan.run
     pixels = int(plan.store.available.sum()) * math.prod(plan.store.manifest.size)
-    if pixels <= SMALL_PIXELS and workers == 1 and gpus is None and not has_cluster(address):
-        return _train_small(plan)
-    from fewview.training.distributed import train_on_ray
+    if workers > 1 or not (cpus or (pixels <= SMALL_PIXELS and gpus is None and not has_cluster(address))):
+        from fewview.training.distributed import train_on_ray
 
-    return train_on_ray(plan, workers, gpus, address)
+        return train_on_ray(plan, workers, gpus, address, cpus, on_epoch)
 
-
-def _train_small(plan: Plan) -> Run:
-    """With the threads, the silence and the errors of a worker of Ray Train."""
     import loky
     import torch
 
+    from fewview.runtime.device import visible_gpus
     from fewview.training.pipeline import train_here
 
-    torch.set_num_threads(min(torch.get_num_threads(), loky.cpu_count(), MOST_THREADS))
+    torch.set_num_threads(cpus or min(torch.get_num_threads(), loky.cpu_count(), MOST_THREADS))
     try:
-        with redirect_stdout(sys.stderr):  # the user's own reward may print
-            return train_here(plan, progress=progress)
+        with visible_gpus(gpus != 0), redirect_stdout(sys.stderr):  # The user's own code may print.
+            return train_here(plan, on_epoch, no_progress if cpus else progress)
     except (InputError, WorkError, OSError):
         raise
     except Exception as error:

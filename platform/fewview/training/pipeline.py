@@ -3,6 +3,8 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from pkgutil import resolve_name
 from typing import cast
 
 import numpy as np
@@ -11,21 +13,21 @@ import torch
 from fewview.config.recipe import StageName
 from fewview.evaluation.evaluate import evaluate_into
 from fewview.runs.cache import FeatureCache, network_key
-from fewview.runs.context import Progress, Workshop, no_progress
+from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
 from fewview.runs.models import Model, selector_class
-from fewview.runs.run import Run
+from fewview.runs.run import OnEpoch, Run
 from fewview.runtime.tensor_files import load_tensors
-from fewview.runtime.workers import Team
+from fewview.runtime.workers import WorkerGroup
 from fewview.selection.rewards import Reward, rewards_of
-from fewview.tasks import make_task
-from fewview.tasks.base import Task
+from fewview.tasks.base import Task, make_task
 from fewview.training.batches import Feed, copy_seeds, feed_here
 from fewview.training.board import write_board
-from fewview.training.loop import OnEpoch, run_stage
+from fewview.training.loop import run_stage
 from fewview.training.plan import Plan, set_up
 from fewview.training.stages import JointStage, SelectorStage, Stage, TaskStage
 from fewview_base.errors import InputError, WorkError
+from fewview_base.progress import Progress, no_progress
 from fewview_base.typed_files import suggestion
 from fewview_data.files.lease import exclusive
 
@@ -49,14 +51,18 @@ def train_here(plan: Plan, on_epoch: OnEpoch | None = None, progress: Progress =
     check_plan(plan)
     with exclusive(plan.out):
         set_up(plan)
-        work(plan, Team(), feed_here, progress, on_epoch)
+        work(plan, WorkerGroup(), feed_here, progress, on_epoch)
     return plan.run
 
 
-def work(plan: Plan, team: Team, feed: Feed, progress: Progress, on_epoch: OnEpoch | None = None) -> None:
+def work(
+    plan: Plan, workers: WorkerGroup, feed: Feed, progress: Progress, on_epoch: OnEpoch | None = None
+) -> None:
     """One worker's part of a run that has been set up."""
     run, recipe = plan.run, plan.recipe
-    shop = Workshop(recipe, plan.store.manifest, plan.store, plan.code.get("selector"), team, progress)
+    context = RunContext(
+        recipe, plan.store.manifest, plan.store, plan.code.get("selector"), workers, progress
+    )
 
     def after_epoch(name: str, metrics: dict[str, float]) -> None:
         write_board(run, name)
@@ -64,55 +70,50 @@ def work(plan: Plan, team: Team, feed: Feed, progress: Progress, on_epoch: OnEpo
             on_epoch(name, metrics)
 
     with _memory_advice():
-        for kind in shop.task.preliminaries() if "task" in recipe.stages else ():
+        for kind in map(resolve_name, recipe.spec.pretraining) if "task" in recipe.stages else ():
             if not run.weights(kind.name).exists():
                 torch.manual_seed(recipe.seed)
-                run_stage(kind(shop, shop.samples.split("train")), run, feed, after_epoch)
+                run_stage(kind(context, context.samples.split("train")), run, feed, after_epoch)
         for refit in (False, True)[: 1 + recipe.refit]:
             for name in recipe.stages:
                 if not run.weights(name, refit).exists():
-                    epochs = (
-                        next(row["epoch"] for row in run.history(name) if row.get("kept")) if refit else None
-                    )
-                    stage = build_stage(name, plan, shop, refit)
+                    kept = (row["epoch"] for row in run.history(name) if row.get("kept"))
+                    epochs = next(kept) if refit else None
+                    stage = build_stage(name, plan, context, refit)
                     run_stage(stage, run, feed_here if name == "selector" else feed, after_epoch, epochs)
         if not run.is_evaluated():
-            evaluate_into(run.location, run, shop, shop.samples.final_split)
+            evaluate_into(run.location, run, context, context.samples.final_split)
 
 
-def build_stage(name: StageName, plan: Plan, shop: Workshop, refit: bool = False) -> Stage:
-    recipe, samples = shop.recipe, shop.samples
+def build_stage(name: StageName, plan: Plan, context: RunContext, refit: bool = False) -> Stage:
+    recipe, samples = context.recipe, context.samples
     rows = (
         np.union1d(samples.split("train"), samples.split("validation")) if refit else samples.split("train")
     )
     torch.manual_seed(recipe.seed)
     if name == "task":
-        network = shop.models.new_network(pretrained=True)
-        for kind in shop.task.preliminaries():
+        network = context.models.new_network(pretrained=True)
+        for kind in map(resolve_name, recipe.spec.pretraining):
             network.load_state_dict(load_tensors(plan.run.weights(kind.name)), strict=False)
-        return TaskStage(shop, rows, network)
-    fixed = shop.models.load(plan.run, "fixed", refit)
-    model = Model(fixed.network, fixed.selector or shop.models.new_selector(fixed.network))
-    reward = _reward(shop.task, plan)
+        return TaskStage(context, rows, network)
+    fixed = context.models.load(plan.run, "fixed", refit)
+    model = Model(fixed.network, fixed.selector or context.models.new_selector(fixed.network))
+    reward = _reward(context.task, plan)
     if name == "joint":
-        return JointStage(shop, rows, model, reward)
+        return JointStage(context, rows, model, reward)
 
     key = network_key(model.network, recipe)
-    if (seen := shop.task.selector_samples(shop.store)) is not None:
-        samples, key = seen, f"{key}-selector"
-    validation, *copies = (
-        FeatureCache(Encoder(model.network, samples, shop.device, seed), part, key, recipe.cache_gb)
-        for part, seed in [
-            (samples.split("validation"), None),
-            *((rows, seed) for seed in copy_seeds(recipe)),
-        ]
-    )
-    with shop.progress(
-        "Caching features", sum(cache.block_count for cache in [validation, *copies])
-    ) as advance:
-        for cache in [validation, *copies]:
+    if samples.for_selector() is not samples:
+        samples, key = samples.for_selector(), f"{key}-selector"
+    parts = [(samples.split("validation"), None), *((rows, seed) for seed in copy_seeds(recipe))]
+    encoder = partial(Encoder, model.network, samples, context.device)
+    validation, *copies = caches = [
+        FeatureCache(encoder(seed), part, key, recipe.cache_gb) for part, seed in parts
+    ]
+    with context.progress("Caching features", sum(cache.block_count for cache in caches)) as advance:
+        for cache in caches:
             cache.fill(advance)
-    return SelectorStage(shop, rows, model, reward, copies, validation)
+    return SelectorStage(context, rows, model, reward, copies, validation)
 
 
 def _reward(task: Task, plan: Plan) -> Reward:

@@ -13,7 +13,7 @@ from fewview.config.keys import Level
 from fewview.config.recipe import CODE_KEYS, STAGES, Recipe, StageName, flattened, load_recipe
 from fewview.config.user_code import UserCode, identity, own_code
 from fewview.runs.matching import check_cameras, check_manifest, check_same_splits
-from fewview.runs.run import RECIPE, RECORD, RESULTS, Record, Run, output_name, versions
+from fewview.runs.run import RECIPE, RECORD, RESULTS, Run, RunRecord, output_name, versions
 from fewview_base.errors import InputError
 from fewview_data.files.location import Location, Where
 from fewview_data.store import Store
@@ -35,17 +35,14 @@ class Plan:
     def run(self) -> Run:
         return Run(self.out)
 
-    def record(self) -> Record:
+    def record(self) -> RunRecord:
         lineage = ""
         if self.source and self.supplied:
             source = Run(self.source)
-            made_of = (
-                source.recipe.stage_key(self.supplied[-1]),
-                source.record.fingerprint,
-                source.record.lineage,
-            )
+            record = source.record
+            made_of = source.recipe.stage_key(self.supplied[-1]), record.fingerprint, record.lineage
             lineage = hashlib.sha256(repr(made_of).encode()).hexdigest()[:16]
-        return Record(
+        return RunRecord(
             data=str(self.store.location),
             fingerprint=self.store.fingerprint,
             manifest=self.store.manifest,
@@ -69,13 +66,8 @@ def resolve_recipe(name: str, overrides: Mapping[str, Any], source: Where | None
     level: Level = "selector" if "selector" in _left_out(recipe) else "network"
     following = theirs.values(level).keys() - theirs.values("task").keys() | theirs.values("network").keys()
     following |= {"cameras", "refit"}
-    return recipe.updated(
-        {
-            key: theirs.values()[key]
-            for key in following - {"task"}
-            if key not in given and ours[key] == usual[key]
-        }
-    )
+    unset = [key for key in following - {"task"} if key not in given and ours[key] == usual[key]]
+    return recipe.updated({key: theirs.values()[key] for key in unset})
 
 
 def _left_out(recipe: Recipe) -> tuple[StageName, ...]:
@@ -99,14 +91,8 @@ def plan_run(recipe: Recipe, data: Where | Store, out: Where, source: Where | No
     supplied = _supplied(recipe, store, Run.open(source) if source else None)
     used = {"selector": {*recipe.stages, *supplied}, "reward": set(recipe.stages)}
     code = {key: own_code(key, getattr(recipe, key)) for key in CODE_KEYS if used[key] - {"task"}}
-    plan = Plan(
-        recipe,
-        store,
-        Location.of(out),
-        Location.of(source) if source else None,
-        supplied,
-        {key: own for key, own in code.items() if own},
-    )
+    given = {key: own for key, own in code.items() if own}
+    plan = Plan(recipe, store, Location.of(out), Location.of(source) if source else None, supplied, given)
     _check_folder(plan)
     return plan
 

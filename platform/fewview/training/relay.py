@@ -2,13 +2,13 @@
 
 import contextlib
 import json
+import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
 from typing import Any
 
 from fewview_base.errors import WorkError
-from fewview_base.progress import Advance, progress
+from fewview_base.progress import Advance, Progress, progress
 from fewview_data.files.location import Location
 
 SECONDS = 0.5
@@ -16,7 +16,7 @@ FILE = "progress.json"
 STOP = "stop"
 
 
-def relay(folder: Location) -> Callable[[str, int], contextlib.AbstractContextManager[Advance]]:
+def relay(folder: Location) -> Progress:
     """The worker's end, used like `progress`."""
     phases: list[list[Any]] = []
 
@@ -43,35 +43,27 @@ def relay(folder: Location) -> Callable[[str, int], contextlib.AbstractContextMa
     return phase
 
 
-def follow(folder: Location, work: Future[Any], look: Callable[[], None]) -> None:
+def follow(folder: Location, ended: threading.Event, look: Callable[[], None]) -> None:
     """Show each phase in turn. `look` is called now and then; if it raises, the work stops."""
+    shown, done, last_look = -1, 0, False
     try:
-        _show(folder, work, look)
-    except BaseException:  # Tune stops a trial with SystemExit
+        with contextlib.ExitStack() as bar:
+            while not last_look:
+                last_look = ended.wait(SECONDS)
+                look()
+                for number, (description, total, count) in enumerate(_phases(folder)):
+                    if number > shown:
+                        bar.close()
+                        shown, done, advance = number, 0, bar.enter_context(progress(description, total))
+                    if number == shown:
+                        advance(count - done)
+                        done = count
+    except BaseException:  # Tune stops a trial with SystemExit.
         (folder / STOP).write_bytes(b"")
         raise
 
 
-def _show(folder: Location, work: Future[Any], look: Callable[[], None]) -> None:
-    def phases() -> list[list[Any]]:
-        look()
-        with contextlib.suppress(OSError, ValueError):  # not there yet, or being replaced
-            return list(json.loads((folder / FILE).read_bytes()))
-        return []
-
-    shown = 0
-    while not work.done() or shown < len(phases()):
-        if shown >= len(known := phases()):
-            wait([work], SECONDS)
-            continue
-        description, total, _ = known[shown]
-        with progress(description, total) as advance:
-            done, ended = 0, False
-            while done < total and not ended:
-                ended = work.done()
-                if shown < len(known := phases()):
-                    advance(known[shown][2] - done)
-                    done = known[shown][2]
-                if done < total:
-                    wait([work], SECONDS)
-        shown += 1
+def _phases(folder: Location) -> list[list[Any]]:
+    with contextlib.suppress(OSError, ValueError):  # The file is not there yet, or is being replaced.
+        return list(json.loads((folder / FILE).read_bytes()))
+    return []

@@ -8,16 +8,16 @@ import numpy as np
 from torch import Tensor, nn
 
 from fewview.config.recipe import StageName
-from fewview.evaluation.scoring import Scorer
+from fewview.evaluation.scoring import Features, Scorer
 from fewview.evaluation.statistics import Estimate, estimate
-from fewview.runs.context import Workshop
+from fewview.modeling.network import TaskNetwork
+from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
 from fewview.runs.models import Model
-from fewview.selection.policies import Exploring, epsilon_at
+from fewview.selection.policies import EpsilonGreedy, epsilon_at
 from fewview.selection.q_learning import QLearning
 from fewview.selection.rewards import Reward
 from fewview.selection.rollout import State, ViewSource, rollout
-from fewview.tasks.base import TaskNetwork
 from fewview.training.batches import Batch, Batches
 from fewview.training.learner import Learner, Metrics
 
@@ -28,21 +28,26 @@ class Stage(nn.Module, ABC):
     """Its submodules are what it trains, and what is saved as its output."""
 
     name: str
-    rate_key = "lr"
+    lr_key = "lr"
 
     def __init__(
-        self, shop: Workshop, rows: np.ndarray, epochs: int | None = None, batches: Batches | None = None
+        self, context: RunContext, rows: np.ndarray, epochs: int | None = None, batches: Batches | None = None
     ) -> None:
         super().__init__()
-        self.shop, self.recipe, self.device = shop, shop.recipe, shop.device
+        self.context, self.recipe, self.device = context, context.recipe, context.device
         self.epochs = epochs or self.recipe.epochs_of(self.name)
         self.batches = batches or Batches(
-            cast(StageName, self.name), self.recipe, shop.samples, rows, shop.team.rank, shop.team.size
+            cast(StageName, self.name),
+            self.recipe,
+            context.samples,
+            rows,
+            context.workers.rank,
+            context.workers.size,
         )
 
     @abstractmethod
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """For the optimiser, each with its highest rate."""
+        """For the optimiser, each with its peak learning rate."""
 
     @abstractmethod
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
@@ -51,11 +56,12 @@ class Stage(nn.Module, ABC):
     @abstractmethod
     def validate(self) -> Estimate: ...
 
-    def _score(self, model: Model, source: ViewSource) -> Estimate:
+    def _score(self, model: Model, features: Features) -> Estimate:
         """On validation: with the selector from every initial view, or without one on all views."""
-        scorer = Scorer(self.shop, model.network, source, self.shop.samples.split("validation"))
-        outcomes = scorer.play(model.policy, self.recipe.views) if model.selector else scorer.all_views()
-        return estimate(self.shop.task, outcomes.per_sample[:, outcomes.best_threshold(self.shop.task)])
+        task, rows = self.context.task, self.context.samples.split("validation")
+        scorer = Scorer(task, features, rows, self.context.workers)
+        scores = scorer.play(model.policy, self.recipe.views) if model.selector else scorer.all_views()
+        return estimate(task, scores.per_sample[:, scores.best_threshold(task)])
 
 
 class TaskStage(Stage):
@@ -63,10 +69,10 @@ class TaskStage(Stage):
 
     name = "task"
 
-    def __init__(self, shop: Workshop, rows: np.ndarray, network: TaskNetwork) -> None:
-        super().__init__(shop, rows)
+    def __init__(self, context: RunContext, rows: np.ndarray, network: TaskNetwork) -> None:
+        super().__init__(context, rows)
         self.network = network
-        self.learner = Learner(network, shop)
+        self.learner = Learner(network, context.task, context.samples, context.device)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return self.learner.parameter_groups(1)
@@ -80,16 +86,18 @@ class TaskStage(Stage):
         return self.learner.loss(features, cameras, mask)
 
     def validate(self) -> Estimate:
-        return self._score(Model(self.network, None), Encoder(self.network, self.shop.samples, self.device))
+        return self._score(
+            Model(self.network, None), Encoder(self.network, self.context.samples, self.device)
+        )
 
 
 class SelectingStage(Stage):
     """What the two stages that train the selector share."""
 
-    def __init__(self, shop: Workshop, rows: np.ndarray, model: Model, reward: Reward) -> None:
-        super().__init__(shop, rows)
+    def __init__(self, context: RunContext, rows: np.ndarray, model: Model, reward: Reward) -> None:
+        super().__init__(context, rows)
         self.model, self.selector = model, model.policy.selector
-        self.learning = QLearning(shop.task, model.policy, reward, self.recipe.views, self.recipe.gamma)
+        self.learning = QLearning(context.task, model.policy, reward, self.recipe.views, self.recipe.gamma)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [
@@ -97,11 +105,11 @@ class SelectingStage(Stage):
         ]
 
     def _play(self, batch: Batch, progress: float, source: ViewSource) -> tuple[State, Tensor, Metrics]:
-        rows, first, available, chances = map(
-            self.device.tensor, (batch.rows, batch.cameras[:, 0], batch.available, batch.chances)
+        rows, first, available, draws = map(
+            self.device.tensor, (batch.rows, batch.cameras[:, 0], batch.available, batch.draws)
         )
         epsilon = epsilon_at(self.recipe.epsilon, progress)
-        policy = Exploring(self.model.policy, epsilon, chances)
+        policy = EpsilonGreedy(self.model.policy, epsilon, draws)
         episodes = rollout(policy, source, rows, first, available, self.recipe.views)
         loss, reward = (
             part.mean() for part in self.learning.loss(episodes, self.device.tensors(batch.targets))
@@ -113,18 +121,18 @@ class SelectorStage(SelectingStage):
     """The selector alone, on the fixed network's cached features."""
 
     name = "selector"
-    rate_key = "selector_lr"
+    lr_key = "selector_lr"
 
     def __init__(
         self,
-        shop: Workshop,
+        context: RunContext,
         rows: np.ndarray,
         model: Model,
         reward: Reward,
         copies: Sequence[ViewSource],
-        validation: ViewSource,
+        validation: Features,
     ) -> None:
-        super().__init__(shop, rows, model, reward)
+        super().__init__(context, rows, model, reward)
         self.copies, self.validation = copies, validation
 
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
@@ -144,14 +152,14 @@ class JointStage(SelectingStage):
 
     name = "joint"
 
-    def __init__(self, shop: Workshop, rows: np.ndarray, model: Model, reward: Reward) -> None:
-        super().__init__(shop, rows, model, reward)
+    def __init__(self, context: RunContext, rows: np.ndarray, model: Model, reward: Reward) -> None:
+        super().__init__(context, rows, model, reward)
         self.network = model.network
-        self.learner = Learner(model.network, shop)
+        self.learner = Learner(model.network, context.task, context.samples, context.device)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         (selector,) = super().parameter_groups()
-        # A step has one episode a sample here. At the selector stage's rate, its noise undoes that stage.
+        # A step has one episode a sample here. At the selector stage's learning rate, that is too noisy.
         selector["lr"] = self.recipe.joint_selector_lr or selector["lr"] / self.recipe.episodes
         return [selector, *self.learner.parameter_groups(self.recipe.joint_lr_factor)]
 
@@ -162,4 +170,4 @@ class JointStage(SelectingStage):
         return selector_loss + task_loss, metrics | task_metrics
 
     def validate(self) -> Estimate:
-        return self._score(self.model, Encoder(self.network, self.shop.samples, self.device))
+        return self._score(self.model, Encoder(self.network, self.context.samples, self.device))

@@ -8,16 +8,19 @@ from dataclasses import replace
 from functools import cached_property
 
 from fewview.config.recipe import Recipe
+from fewview.evaluation.evaluate import open_evaluation
+from fewview.runs.context import RunContext
 from fewview.sweeps.planner import Planner
 from fewview.sweeps.trial import TrialJob
 from fewview.training.plan import Plan
-from fewview.transmission.schemes import SCHEMES
-from fewview.transmission.tradeoffs import rank
+from fewview.transmission.evaluation.analysis import Analysis
+from fewview.transmission.evaluation.tradeoffs import rank
+from fewview.transmission.link.schemes import SCHEMES
 from fewview_base.errors import InputError
 from fewview_base.progress import progress
 from fewview_base.typed_files import suggestion
 from fewview_data.files.location import Location
-from fewview_tune.schedule import Ledger, Schedule
+from fewview_tune.schedule import Schedule, SweepLog
 from fewview_tune.trials import Outcome
 
 JOULES_A_POINT = 1e9  # beyond the tolerance, no saving makes up for accuracy
@@ -30,16 +33,13 @@ class TransmissionPlanner(Planner):
         scoring = {key for key in late if key.startswith("transmit.")}
         return bool(self.source) and not self.base.stages and scoring.issuperset(self.spec.recipe_keys)
 
-    def run_here(self, schedule: Schedule, ledger: Ledger) -> None:
-        from fewview.runs.context import Workshop
-        from fewview.transmission.analysis import Analysis
-
+    def run_here(self, schedule: Schedule, log: SweepLog) -> None:
         assert self.source
-        first = next(iter(self.jobs.values())).plan
-        shop = Workshop(first.recipe, self.source.record.manifest, self.store, first.code.get("selector"))
-        shop = replace(shop, progress=progress)
-        analysis = Analysis(self.source, shop, shop, shop.samples.final_split)
-        while trial := schedule.take(ledger):
+        plan = next(iter(self.jobs.values())).plan
+        manifest, own = self.source.record.manifest, plan.code.get("selector")
+        context = RunContext(plan.recipe, manifest, self.store, own, progress=progress)
+        analysis = Analysis(open_evaluation(self.source, context, context.samples.final_split, None))
+        while trial := schedule.take(log):
             job, started = self.jobs[trial.id], time.monotonic()
             keys = analysis.chosen(job.plan.recipe.transmit)
             rows = analysis.rows(keys)
@@ -49,7 +49,7 @@ class TransmissionPlanner(Planner):
             outcome = Outcome(
                 status="done", results=rows, objective=objective, seconds=time.monotonic() - started
             )
-            schedule.finish(trial, outcome, ledger)
+            schedule.finish(trial, outcome, log)
 
     @property
     def notes(self) -> list[str]:

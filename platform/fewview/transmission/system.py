@@ -8,14 +8,14 @@ import numpy as np
 
 from fewview.config.recipe import CHANGEABLE_KEYS, flattened
 from fewview.config.transmit import CHOSEN
-from fewview.runs.models import Models, own_selector
+from fewview.runs.models import ModelLoader, own_selector
 from fewview.runs.run import Run
 from fewview.runtime.device import Device
-from fewview.tasks import make_task
-from fewview.transmission.camera import Camera
-from fewview.transmission.deployed import Deployed
-from fewview.transmission.schemes import SCHEMES
-from fewview.transmission.server import Answer, Server
+from fewview.tasks.base import make_task
+from fewview.transmission.camera.node import CameraNode
+from fewview.transmission.link.schemes import SCHEMES
+from fewview.transmission.modeling.inference import InferenceNetwork
+from fewview.transmission.server.node import Answer, Server
 from fewview_base.errors import InputError
 from fewview_base.typed_files import suggestion
 
@@ -43,19 +43,19 @@ class System:
         if scheme == "selective" and not selects:
             raise InputError(f"{run.location} has no selector stage, which `selective` needs")
         own = own_selector(run, recipe)
-        model = Models(make_task(recipe, manifest), device, own).load(run, "fixed", recipe.refit)
+        model = ModelLoader(make_task(recipe, manifest), device, own).load(run, "fixed", recipe.refit)
 
         self.scheme, self.keys = scheme, recipe.transmit
         self.scale = found["scales"][self.keys.importance]
-        network, count = Deployed(model.network, self.keys, device), manifest.camera_count
+        network, count = InferenceNetwork(model.network, self.keys, device), manifest.camera_count
         ranked = dict.fromkeys([*evaluation["networks"]["fixed"]["first_cameras"], *range(count)])
         in_use = [camera for camera in ranked if camera in (recipe.cameras or ranked)]
         self.server = Server(scheme, self.keys, recipe.views, model, network, manifest.classes, count, in_use)
 
-    def camera(self, number: int) -> Camera:
+    def camera(self, number: int) -> CameraNode:
         if number not in self.server.cameras:
             raise InputError(f"There is no camera {number}: those in use are {sorted(self.server.cameras)}")
-        return Camera(number, self.scheme, self.keys, self.scale, self.server.network)
+        return CameraNode(number, self.scheme, self.keys, self.scale, self.server.network)
 
     def simulate(self, frames: Sequence[np.ndarray | None], first: int | None = None) -> Answer:
         """Both sides in this process, on a frame for each camera, or None where one has failed."""

@@ -1,19 +1,23 @@
 """Classification of views that have crossed a link."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 from fewview.config.recipe import Recipe
 from fewview.tasks.classify.task import Classification
 from fewview.tasks.inputs import Samples
-from fewview.transmission.inputs import ReceivedInputs
-from fewview.transmission.network import TransmitNetwork
+from fewview.transmission.modeling.network import TransmitNetwork
+from fewview.transmission.training.inputs import ReceivedInputs
 from fewview_base.errors import InputError
 from fewview_data.store import Store
 from fewview_data.store.manifest import Manifest
 
-if TYPE_CHECKING:
-    from fewview.training.stages import Stage
+
+class ReceivedSamples(Samples):
+    inputs: ReceivedInputs
+
+    def for_selector(self) -> Samples:
+        """The selector asks for small views."""
+        return Samples(self.store, replace(self.inputs, form="small"), self.in_use, self.augment)
 
 
 class Transmission(Classification):
@@ -37,17 +41,4 @@ class Transmission(Classification):
 
     def samples(self, store: Store) -> Samples:
         # Forms are drawn at random even where nothing else is augmented.
-        return Samples(store, self.inputs, self.recipe.cameras, augment=True)
-
-    def selector_samples(self, store: Store) -> Samples | None:
-        return Samples(store, replace(self.inputs, form="small"), self.recipe.cameras, augment=True)
-
-    def preliminaries(self) -> "list[type[Stage]]":
-        from fewview.transmission.superres_stage import SuperresStage
-
-        return [SuperresStage]
-
-    def own_evaluation(self) -> Any:
-        from fewview.transmission.evaluation import evaluate_into
-
-        return evaluate_into
+        return ReceivedSamples(store, self.inputs, self.recipe.cameras, augment=True)

@@ -1,11 +1,17 @@
 """What a cluster could never do is refused at once."""
 
+import inspect
+import re
 import subprocess
+from importlib.resources import files
+from pathlib import Path
 
 import pytest
 import ray
 
+from fewview.cluster import ray_internals
 from fewview.cluster.checks import capacity, require_resources
+from fewview.cluster.jobs import PACKAGES
 from fewview_base.errors import InputError
 
 
@@ -37,3 +43,20 @@ def test_a_folder_that_one_node_has_its_own_copy_of_is_refused(nodes, shape_stor
     assert result.exit_code == 2
     assert f"cannot see {tmp_path}" in result.stderr and "Traceback" not in result.stderr
     assert [path.name for path in tmp_path.iterdir()] == [".fewview-lock"]
+
+
+def test_ray_still_has_every_private_name_that_we_use():
+    import ray
+    from ray.train.v2._internal.exceptions import UserExceptionWithTraceback
+
+    for name in ray_internals.NAMES:
+        ray_internals.internal(name)
+    assert f'"{ray_internals.TEMP_DIR}"' in inspect.getsource(inspect.getmodule(inspect.unwrap(ray.init)))
+    cause = ValueError()
+    assert getattr(UserExceptionWithTraceback(cause, ""), ray_internals.WRAPPED_ERROR) is cause
+
+
+def test_no_other_module_touches_them():
+    private = re.compile(r"\bray(\.\w+)*\._[a-z]")
+    sources = [file for package in PACKAGES for file in Path(str(files(package))).rglob("*.py")]
+    assert [file.name for file in sources if private.search(file.read_text())] == ["ray_internals.py"]

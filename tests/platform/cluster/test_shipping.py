@@ -4,7 +4,7 @@ import json
 
 import yaml
 
-from fewview.cluster.shipping import FILES, PLACEHOLDER, Parcel
+from fewview.cluster.shipping import FILES, PLACEHOLDER, JobFiles
 
 
 def test_files_named_in_arguments_and_in_other_files_are_shipped_once_each(tmp_path, monkeypatch):
@@ -22,7 +22,7 @@ def test_files_named_in_arguments_and_in_other_files_are_shipped_once_each(tmp_p
         (work / name).write_text(text)
     packed.mkdir()
     monkeypatch.chdir(work)
-    parcel = Parcel(packed)
+    job_files = JobFiles(packed)
 
     unchanged = [
         "sweep",
@@ -34,10 +34,10 @@ def test_files_named_in_arguments_and_in_other_files_are_shipped_once_each(tmp_p
         "~nobody-at-all/a.py",
         "x" * 300 + ".py",
     ]
-    assert [parcel.argument(text) for text in unchanged] == unchanged
-    assert parcel.argument("lr=3.YAML") == f"{PLACEHOLDER}lr=3.YAML"
-    assert parcel.argument("--layout=ring.json") == f"--layout={PLACEHOLDER}ring.json"
-    listed = parcel.argument("reward=[task, mine.py:A]").removeprefix("reward=")
+    assert [job_files.argument(text) for text in unchanged] == unchanged
+    assert job_files.argument("lr=3.YAML") == f"{PLACEHOLDER}lr=3.YAML"
+    assert job_files.argument("--layout=ring.json") == f"--layout={PLACEHOLDER}ring.json"
+    listed = job_files.argument("reward=[task, mine.py:A]").removeprefix("reward=")
 
     def shipped(reference):
         return (packed / FILES / reference.removeprefix(PLACEHOLDER).partition(":")[0]).read_text()

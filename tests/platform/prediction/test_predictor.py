@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fewview.prediction.pipeline import predict_samples
 from fewview.prediction.predictor import Predictor
 from fewview.prediction.samples import Sample
 from fewview_base.errors import InputError
@@ -76,7 +77,7 @@ def test_only_chosen_views_are_captured_and_steps_share_batches(studied_run, sto
             str(row), lambda camera: captured.append((row, camera)) or capture_of(store, row)(camera)
         )
 
-    rows = list(predictor.engine.run(map(sample, range(21))))
+    rows = list(predict_samples(predictor.engine, map(sample, range(21))))
     assert Counter(captured) == Counter(
         (int(row["sample"]), camera) for row in rows for camera in row["cameras"]
     )
@@ -103,7 +104,7 @@ def test_failed_cameras_give_the_answers_of_cameras_that_are_shut_off(predictor,
 
     rows = predictor.predict(*map(flaky, range(len(broken))))
     working = [Sample("", capture_of(store, row), set(range(12)) - off) for row, off in enumerate(broken)]
-    expected = list(predictor.engine.run(working))
+    expected = list(predict_samples(predictor.engine, working))
     assert "label" not in rows[12] and "error" in rows.pop(12) and "error" in expected.pop(12)
     assert_same(rows, expected)
     assert len(asked) == len(set(asked))

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from torch import nn
 
 from fewview.config.recipe import Epsilon
+from fewview.modeling.network import TaskNetwork
 from fewview.modeling.selectors import SELECTORS
-from fewview.selection.policies import Exploring, Greedy, epsilon_at
+from fewview.selection.policies import EpsilonGreedy, Greedy, epsilon_at
 from fewview.selection.q_learning import QLearning
 from fewview.selection.rewards import at_the_end, loss_delta
 from fewview.selection.rollout import rollout
-from fewview.tasks.base import TaskNetwork
 from fewview.tasks.classify.task import margin
 
 
@@ -115,7 +115,7 @@ def test_no_camera_is_taken_twice_or_when_unavailable(seed, views, epsilon):
     torch.manual_seed(seed)
     available = torch.rand(8, 6) < 0.6
     available[:, 0] = True
-    policy = Exploring(
+    policy = EpsilonGreedy(
         Greedy(Values(torch.rand(6).tolist()), Identity()), epsilon, torch.rand(8, views - 1, 7)
     )
     state = rollout(policy, Source(), torch.arange(8), torch.zeros(8, dtype=torch.long), available, views)

@@ -6,7 +6,7 @@ import pytest
 
 from fewview import __version__
 from fewview.config.recipe import load_recipe
-from fewview.report.summary import Summary
+from fewview.report.presenter import Summary
 from fewview.runs.run import Run
 from fewview.sweeps.files import SHIPPED, load_sweep
 from fewview.sweeps.folder import read_sweep

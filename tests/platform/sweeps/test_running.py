@@ -60,7 +60,7 @@ def test_faults_on_a_cluster_leave_the_table_of_an_undisturbed_sweep(
     wait_until(lambda: set(held(signals)) - {first, second}, "a trial to start again")
 
     (head, _), *_ = nodes.nodes
-    entry = "fewview.cluster.entry"
+    entry = "fewview.cli.job_entry"
     family = psutil.Process(head.pid).children(recursive=True)
     (driver,) = [process for process in family if entry in process.cmdline()]
     driver.kill()

@@ -14,7 +14,7 @@ from fewview.evaluation.statistics import estimate, share_interval
 from fewview.modeling.folding import folded
 from fewview.prediction.predictor import Predictor
 from fewview.runs.cache import FeatureCache
-from fewview.runs.context import Workshop
+from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
 from fewview.runtime.tensor_files import load_tensors, under
 from fewview.training.pipeline import train_here
@@ -140,7 +140,7 @@ def test_missing_views_are_never_taken_and_never_scored(cli, quick_recipe, gappy
 
 
 def test_paired_interval_agrees_with_students(shape_run, shape_store):
-    task = Workshop(shape_run.recipe, shape_run.record.manifest, Store.open(shape_store)).task
+    task = RunContext(shape_run.recipe, shape_run.record.manifest, Store.open(shape_store)).task
     rng = np.random.default_rng(0)
     base = rng.random(400)
     better = base + rng.normal(0.01, 0.05, 400)
@@ -160,8 +160,8 @@ def test_the_cache_keeps_its_budget_and_gives_the_same_features(
 ):
     monkeypatch.setenv("FEWVIEW_CACHE", str(tmp_path))
     recipe = shape_run.recipe.updated({"precision": "float32", "cameras": [1, 4]})
-    shop = Workshop(recipe, shape_run.record.manifest, Store.open(shape_store))
-    encoder = Encoder(shop.models.load(shape_run, "fixed").network, shop.samples, shop.device)
+    context = RunContext(recipe, shape_run.record.manifest, Store.open(shape_store))
+    encoder = Encoder(context.models.load(shape_run, "fixed").network, context.samples, context.device)
     rows, cameras = torch.tensor([65, 3, 65, 40]), torch.tensor([1, 4, 1, 4])
     for key in ("one", "other"):  # 66 rows are two blocks, and there is room for one
         cache = FeatureCache(encoder, np.arange(66), key, gigabytes=0.002)

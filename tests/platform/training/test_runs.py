@@ -10,9 +10,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from fewview.config.recipe import STAGES
 from fewview.evaluation.evaluate import evaluate
 from fewview.prediction.predictor import Predictor
-from fewview.runs.context import Workshop
+from fewview.runs.context import RunContext
 from fewview.runs.run import Run
-from fewview.runtime.device import Device, granted
+from fewview.runtime.device import Device, visible_gpus
 from fewview.runtime.tensor_files import load_tensors
 from fewview.tasks.detect.crowd import write_crowd
 from fewview.training import launch
@@ -171,7 +171,7 @@ def test_a_rig_cut_elsewhere_or_without_labels_is_refused(cli, tiny_recipe, tmp_
 
 def test_work_that_asked_for_no_gpu_takes_none(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    with granted(gpus=0):
+    with visible_gpus(gpus=0):
         assert Device.best().where.type == "cpu"
 
 
@@ -208,7 +208,7 @@ def test_the_joint_stage_slows_the_selector_as_its_batch_shrinks(
     keys, rate, quick_recipe, shape_store, shape_run
 ):
     plan = replace(plan_run(quick_recipe(), shape_store, shape_run.location), recipe=quick_recipe(**keys))
-    stage = build_stage("joint", plan, Workshop(plan.recipe, plan.store.manifest, plan.store))
+    stage = build_stage("joint", plan, RunContext(plan.recipe, plan.store.manifest, plan.store))
     assert stage.parameter_groups()[0]["lr"] == pytest.approx(rate)
 
 

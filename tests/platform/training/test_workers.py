@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from fewview.config.recipe import STAGES, parse_overrides
-from fewview.runs.context import Workshop
+from fewview.runs.context import RunContext
 from fewview.runs.run import Run
 from fewview.runtime.tensor_files import load_tensors
-from fewview.runtime.workers import Team
+from fewview.runtime.workers import WorkerGroup
 from fewview.training.batches import Batches
 from fewview.training.pipeline import build_stage, train_here
 from fewview.training.plan import plan_run
@@ -26,12 +26,17 @@ def test_two_halves_of_a_batch_give_its_gradients(name, quick_recipe, shape_stor
     recipe = quick_recipe(**parse_overrides(KEYS))
     plan = plan_run(shape_run.recipe, shape_store, shape_run.location)
 
-    def gradients(team):
-        stage = build_stage(name, plan, Workshop(recipe, plan.store.manifest, plan.store, team=team)).train()
+    def gradients(workers):
+        stage = build_stage(
+            name, plan, RunContext(recipe, plan.store.manifest, plan.store, workers=workers)
+        ).train()
         stage(stage.batches(1), 0.5)[0].backward()
         return torch.cat([part.grad.flatten() for part in stage.parameters() if part.grad is not None])
 
-    whole, halves = gradients(Team()), (gradients(Team(0, 2)) + gradients(Team(1, 2))) / 2
+    whole, halves = (
+        gradients(WorkerGroup()),
+        (gradients(WorkerGroup(0, 2)) + gradients(WorkerGroup(1, 2))) / 2,
+    )
     assert whole.norm() > 0
     assert (whole - halves).norm() < 1e-3 * whole.norm()
 
@@ -77,7 +82,7 @@ def test_a_batch_that_workers_cannot_share_is_refused(cli, shape_store, tmp_path
 
 def test_the_feed_gives_every_step_once_and_in_order(ray_cluster, shape_run, shape_store, monkeypatch):
     monkeypatch.setattr("fewview.training.ray_feed.BYTES_A_TASK", 1)  # so that there are several windows
-    shop = Workshop(shape_run.recipe, shape_run.record.manifest, Store.open(shape_store))
-    batches = Batches("task", shop.recipe, shop.samples, shop.samples.split("train"))
+    context = RunContext(shape_run.recipe, shape_run.record.manifest, Store.open(shape_store))
+    batches = Batches("task", context.recipe, context.samples, context.samples.split("train"))
     for step, batch in zip(range(3, 17), feed_from_ray(batches, range(3, 17)), strict=True):
         np.testing.assert_array_equal(batch.views["images"], batches(step).views["images"])

@@ -16,15 +16,15 @@ from torchvision.models import GoogLeNet
 from fewview.config.recipe import Recipe, load_recipe
 from fewview.config.transmit import TransmitKeys
 from fewview.runtime.device import Device
-from fewview.tasks import make_task
-from fewview.transmission.costs import Usage, costs_of
-from fewview.transmission.deployed import Deployed, map_array
-from fewview.transmission.images import psnr, whole_view
-from fewview.transmission.importance import importance_of, scale_of
-from fewview.transmission.messages import HEADER, Message
-from fewview.transmission.saliency import conspicuity_maps, saliency_map, saliency_score
-from fewview.transmission.superres import Generator
-from fewview.transmission.tradeoffs import cheapest, frontier, likely_loss
+from fewview.tasks.base import make_task
+from fewview.transmission.camera.importance import importance_of, scale_of
+from fewview.transmission.camera.saliency import conspicuity_maps, saliency_map, saliency_score
+from fewview.transmission.evaluation.tradeoffs import cheapest, frontier, likely_loss
+from fewview.transmission.link.costs import Usage, costs_of
+from fewview.transmission.link.images import psnr, whole_view
+from fewview.transmission.link.messages import HEADER, Message
+from fewview.transmission.modeling.inference import InferenceNetwork, map_array
+from fewview.transmission.modeling.superres import Generator
 from fewview_base.errors import InputError
 from fewview_data.store.manifest import Manifest
 
@@ -130,7 +130,7 @@ def test_googlenet_takes_torchvisions_weights_and_sends_the_papers_404_kb(tmp_pa
     keys = {"backbone": "googlenet", "weights": str(tmp_path / "weights.safetensors"), "transmit.input": 224}
     recipe = load_recipe("transmit", keys)
     network = make_task(recipe, PHOTOS).build_network(pretrained=True)
-    deployed = Deployed(network, recipe.transmit, Device(torch.device("cpu"), torch.float32))
+    deployed = InferenceNetwork(network, recipe.transmit, Device(torch.device("cpu"), torch.float32))
     maps = deployed.feature_maps([NOISE[:224, :224]])
     assert map_array(maps).nbytes // 1024 == 404
     theirs.fc = torch.nn.Identity()

@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from fewview.evaluation.evaluate import evaluate
-from fewview.runs.context import Workshop
+from fewview.runs.context import RunContext
 from fewview.training.plan import plan_run, resolve_recipe
-from fewview.transmission.images import sized
-from fewview.transmission.messages import Message, Request
-from fewview.transmission.schemes import SCHEMES
-from fewview.transmission.superres_stage import SuperresStage
+from fewview.transmission.link.images import sized
+from fewview.transmission.link.messages import Message, Request
+from fewview.transmission.link.schemes import SCHEMES
 from fewview.transmission.system import System
+from fewview.transmission.training.superres_stage import SuperresStage
 from fewview_base.errors import InputError, WorkError
 from fewview_data.store import Store
 
@@ -126,7 +126,7 @@ def test_the_discriminator_and_the_generator_each_learn_from_their_own_loss(tran
     def gradients(weight):
         recipe = transmit_run.recipe.updated({"transmit.superres": {"adversarial": weight, "perceptual": 0}})
         torch.manual_seed(0)
-        stage = SuperresStage(Workshop(recipe, store.manifest, store), store.split("train"))
+        stage = SuperresStage(RunContext(recipe, store.manifest, store), store.split("train"))
         stage(stage.batches(0), 0.95)[0].backward()
         return stage.generator.last.weight.grad, stage.discriminator[0].weight.grad
 

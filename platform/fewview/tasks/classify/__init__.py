@@ -1,1 +1,5 @@
 """Multi-view classification with MVCNN."""
+
+from fewview.config.tasks import TaskSpec
+
+SPEC = TaskSpec("fewview.tasks.classify.task:Classification", "objects", ("classify",))

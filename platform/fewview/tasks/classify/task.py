@@ -9,7 +9,8 @@ from torch.nn import functional
 
 from fewview.config.recipe import Recipe
 from fewview.modeling.backbones import Normalise, create_backbone, freeze_leading
-from fewview.tasks.base import Drawing, Example, Prediction, Task, TaskNetwork, Tensors
+from fewview.modeling.network import TaskNetwork, Tensors
+from fewview.tasks.base import Drawing, Example, Prediction, Task
 from fewview.tasks.classify.inputs import ClassInputs
 from fewview_base.errors import InputError
 from fewview_data.store.manifest import Manifest
@@ -41,10 +42,6 @@ class Classification(Task):
 
     def __init__(self, recipe: Recipe, manifest: Manifest) -> None:
         super().__init__(recipe, manifest)
-        if manifest.kind != "objects":
-            raise InputError(
-                "This store holds a rig's frames, which have no classes: use the recipe `detect`"
-            )
         if len(manifest.classes) < 2:
             raise InputError(
                 "Classification needs two or more classes: put each class in a folder of its own"

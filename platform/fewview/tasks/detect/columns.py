@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewview.config.recipe import Recipe
-from fewview.tasks.base import Tensors
+from fewview.modeling.network import Tensors
 from fewview.tasks.detect.ground_network import GroundNetwork, GroundSampler, PeakHead, feature_backbone
 from fewview_data.rigs.ground import Ground
 from fewview_render.camera import Camera

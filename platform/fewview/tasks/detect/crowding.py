@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from fewview.tasks.inputs import Inputs, Samples, Seed
+from fewview_base.spacing import evenly_spaced
 from fewview_data.rigs.labels import positions
 from fewview_data.rigs.projection import at_height, project
 from fewview_data.rigs.rig import Person
@@ -104,7 +105,7 @@ def background(store: Store, camera: int) -> np.ndarray:
     """The camera's view with nobody in it: the median over training frames."""
     rows = store.split("train")
     rows = rows[store.available[rows, camera]]
-    rows = rows[np.unique(np.linspace(0, len(rows) - 1, BACKGROUND_FRAMES).astype(int))]
+    rows = rows[evenly_spaced(BACKGROUND_FRAMES, len(rows))]
     images = np.stack([coloured(image) for image in store.images(rows, [camera] * len(rows))], axis=-1)
     return np.sort(images, kind="stable")[..., len(rows) // 2].copy()
 

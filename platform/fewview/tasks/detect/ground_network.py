@@ -11,15 +11,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewview.config.recipe import Recipe
-from fewview.modeling.backbones import Normalise, create_backbone
-from fewview.tasks.base import TaskNetwork, Tensors
+from fewview.modeling.backbones import Normalise, create_backbone, freeze_leading
+from fewview.modeling.network import TaskNetwork, Tensors
 from fewview.tasks.detect.losses import peak_loss
 from fewview_base.errors import InputError
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.projection import at_height, in_frame, project
 from fewview_render.camera import Camera
 
-HEAT_BIAS = -2.19  # every cell starts at a chance of 0.1
+HEAT_BIAS = -2.19  # every cell starts at a probability of 0.1
 OUTSIDE = 1e3  # a sampling position that no augmentation brings into the image
 OBSERVED_SIDE = 32
 
@@ -101,15 +101,5 @@ def feature_backbone(recipe: Recipe, pretrained: bool, strides: list[int], **opt
     if backbone.feature_info.reduction() != strides:
         raise unfit
     if recipe.detect.freeze_stem and recipe.pretrained:
-        early = [info["module"] for info in backbone.feature_info.info if info["reduction"] <= 4]
-        _freeze_through(backbone, early)
+        freeze_leading(backbone, sum(info["reduction"] <= 4 for info in backbone.feature_info.info))
     return backbone
-
-
-def _freeze_through(backbone: nn.Module, modules: list[str]) -> None:
-    # timm flattens `stages.0` to `stages_0` in some feature extractors.
-    prefixes = tuple(f"{module}.".replace(".", "_") for module in modules)
-    reached = False
-    for name, parameter in reversed(list(backbone.named_parameters())):
-        reached = reached or name.replace(".", "_").startswith(prefixes)
-        parameter.requires_grad_(not reached)

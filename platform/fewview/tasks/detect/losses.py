@@ -12,11 +12,11 @@ BOX_SIZE_WEIGHT = 0.1
 def peak_loss(output: Tensor, maps: Tensor) -> Tensor:
     """[B], per person, from logits, offsets and any box sizes [B, 3 or 5, H, W] and `peak_targets`."""
     logits, heat = output[:, 0], maps[:, HEAT]
-    is_peak, chance = heat == 1, logits.sigmoid()
+    is_peak, probability = heat == 1, logits.sigmoid()
     focal = torch.where(
         is_peak,
-        -((1 - chance) ** 2) * functional.logsigmoid(logits),
-        -((1 - heat) ** 4) * chance**2 * functional.logsigmoid(-logits),
+        -((1 - probability) ** 2) * functional.logsigmoid(logits),
+        -((1 - heat) ** 4) * probability**2 * functional.logsigmoid(-logits),
     )
     errors = (output[:, 1:] - maps[:, VALUES]).abs()
     regression = maps[:, WEIGHT] * (

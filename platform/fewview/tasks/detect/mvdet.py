@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewview.config.recipe import Recipe
-from fewview.tasks.base import Tensors, masked_max
+from fewview.modeling.aggregators import masked_max
+from fewview.modeling.network import Tensors
 from fewview.tasks.detect.deformable import DeformableEncoder
 from fewview.tasks.detect.ground_network import GroundNetwork, GroundSampler, PeakHead, feature_backbone
 from fewview_data.rigs.ground import Ground

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from fewview.config.recipe import Recipe
+from fewview.modeling.network import TaskNetwork, Tensors
 from fewview.selection.depth import DepthSensor
 from fewview.selection.rollout import Policy
-from fewview.tasks.base import Drawing, Example, Prediction, Task, TaskNetwork, Tensors
+from fewview.tasks.base import Drawing, Example, Prediction, Task
 from fewview.tasks.detect.columns import Columns
 from fewview.tasks.detect.crowding import CrowdedSamples
 from fewview.tasks.detect.cylinders import simulated_depth

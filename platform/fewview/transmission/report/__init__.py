@@ -1,0 +1,1 @@
+"""Transmission's tables, sentences and figures."""

@@ -1,0 +1,1 @@
+"""Training views, and the super-resolution stage."""
