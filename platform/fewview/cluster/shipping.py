@@ -1,4 +1,4 @@
-"""Check the recipe, sweep, layout and Python files that a command names, and packing them for a job."""
+"""Finding the recipe, sweep, layout and Python files that a command names, and packing them for a job."""
 
 import json
 import os

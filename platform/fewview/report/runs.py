@@ -61,7 +61,7 @@ def curves(run: Run, metric: str) -> Section:
         ("validation", "Validation: all views in the task stage, then the selector's", score_label(metric)),
         ("task_loss", "The task network's loss", "Mean loss"),
         ("reward", "Reward while exploring", "Mean reward of an episode"),
-        ("informative", "Training states in which the choice changes the reward", "TrialResources of states"),
+        ("informative", "Training states in which the choice changes the reward", "Share of states"),
     ):
         lines = {
             stage: points

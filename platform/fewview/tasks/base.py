@@ -56,7 +56,7 @@ class Task(ABC):
     count_names: tuple[str, ...]
     """The C numbers that are summed over samples to give the score."""
     thresholds: tuple[float, ...] = (0.0,)
-    """The K operating points. Findings chooses among them on validation."""
+    """The K operating points. Evaluation chooses among them on validation."""
     inputs: Inputs
     confidence: Callable[[Tensor], Tensor] | None = None
     """How sure [B] each output is, from 0 to 1. Without it, episodes cannot stop early."""

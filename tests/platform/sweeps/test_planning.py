@@ -6,7 +6,7 @@ import pytest
 
 from fewview import __version__
 from fewview.config.recipe import load_recipe
-from fewview.report.presenter import Summary
+from fewview.report.presenter import Presenter
 from fewview.runs.run import Run
 from fewview.sweeps.files import SHIPPED, load_sweep
 from fewview.sweeps.folder import read_sweep
@@ -147,7 +147,7 @@ def test_a_winner_has_the_keys_that_its_supplied_stages_were_trained_with(
 
 def test_a_sweep_that_is_ranked_on_all_views_says_so(shape_store, trained, tmp_path):
     sweep = run_sweep("views", shape_store, tmp_path, trained, {"views": 2, "objective.policy": "all"})
-    assert "% with all views" in Summary().sweep_answer(sweep)
+    assert "% with 12 views" in Presenter().sweep_answer(sweep)
 
 
 def test_a_trial_says_how_far_it_has_come(shape_store, tiny, tmp_path):
