@@ -12,6 +12,7 @@ from fewview_data.files.names import printable
 from fewview_data.store import Store
 from fewview_data.store.commits import CommitLog
 from fewview_data.store.shards import read_shard, shard_file
+from fewview_data.store.splits import SPLITS, carves_validation
 
 SHEET_ROWS = 40
 SHEET_CAMERAS = 32
@@ -22,13 +23,14 @@ def summary(store: Store, verify: bool = False) -> dict[str, Any]:
     """`verify` reads every shard through its checksums; otherwise only their sizes are looked at."""
     manifest = store.manifest
     held_out = len(store.split("validation"))
-    splits = {name: len(store.split(name)) for name in ("train", "validation", "test")}
-    if not any(entry.split == "validation" for entry in store.entries):
+    splits = {name: len(store.split(name)) for name in SPLITS}
+    if carves_validation(manifest, store.entries):
         splits["train"] += splits.pop("validation")
     splits["none"] = len(store) - sum(splits.values())
     counts = Counter(entry.label for entry in store.entries)
     status = store.status
     document: dict[str, Any] = {
+        "format": manifest.version,
         "kind": manifest.kind,
         "samples": len(store),
         "cameras": manifest.camera_count,
@@ -45,7 +47,14 @@ def summary(store: Store, verify: bool = False) -> dict[str, Any]:
         "problems": [*status.notes] if status else ["unfinished: run the command that fills it again"],
         "damaged": _damaged_shards(store, verify),
     }
-    if manifest.kind == "frames" and len(store) and not document["damaged"]:
+    readable = len(store) and not document["damaged"]
+    repeats = [store.names[row] for row in store.repeated] if readable else []
+    document |= {
+        "repeated": len(repeats),
+        "repeated_samples": repeats,
+        "split_problems": store.split_problems() if readable else [],
+    }
+    if manifest.kind == "frames" and readable:
         from fewview_data.rigs.inspection import rig_summary
 
         rig = rig_summary(store)

@@ -136,7 +136,7 @@ def test_prepare_names_gaps_leaks_and_broken_images(cli, tmp_path):
     assert result.exit_code == 1
     assert [failure["path"] for failure in result.json()["failed"]] == [str(source / paths[10])]
     assert cli("inspect", tmp_path / "store", "--json").json()["problems"] == [
-        "the same image stands in two splits: cup/test/c (test) and cup/train/a (train)",
+        "the same image stands in two splits: cup/test/c (test) and cup/train/a (validation)",
         "cup/train/b has no image from camera 2",
     ]
     store = Store.open(tmp_path / "store")

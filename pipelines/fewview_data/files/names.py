@@ -20,6 +20,11 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
+def class_key(name: str) -> str:
+    """What two spellings of one class share, such as `Night Stand` and `night_stand`."""
+    return re.sub(r"[\s_-]+", " ", name.casefold()).strip()
+
+
 def name_fraction(name: str, purpose: str) -> float:
     """A number in [0, 1) that is the same for a name everywhere, and unrelated between purposes."""
     return int.from_bytes(hashlib.sha256(f"{purpose}:{name}".encode()).digest()[:6]) / 2**48

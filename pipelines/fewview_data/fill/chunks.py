@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from fewview_base.errors import WorkError, failure_reason
 from fewview_data.files.location import Location
+from fewview_data.store.contents import image_key
 from fewview_data.store.samples import Entry, Item, Row
 from fewview_data.store.shards import depth_column, row_digest, view_column, write_shard
 
@@ -106,6 +107,9 @@ def _entry(item: Item, row: Row, values: dict[str, Any]) -> Entry:
         view_hashes=row.view_hashes,
         group=item.group,
         unlabelled="people" in values and values["people"] is None,
+        hashed_split=item.hashed_split,
+        image_key=image_key(row.views),
+        aligned_key=row.aligned_key,
     )
 
 

@@ -17,9 +17,10 @@ from fewview_data.files.lease import exclusive
 from fewview_data.files.location import Location
 from fewview_data.files.source import Source, composed
 from fewview_data.fill.chunks import ATTEMPTS, ChunkMaker, Made
+from fewview_data.fill.moves import moved_away, note_arrivals
 from fewview_data.store.commits import STATUS, CommitLog, Status, write_status
 from fewview_data.store.manifest import Manifest
-from fewview_data.store.problems import image_problems
+from fewview_data.store.problems import sample_notes
 from fewview_data.store.reader import FILES
 from fewview_data.store.samples import Entry, Failure, Item, Row
 from fewview_data.store.shards import shard_schema
@@ -44,6 +45,8 @@ class Job:
     """What the user should know about the source."""
     failed: Sequence[Failure] = ()
     """What was found wrong while listing the items."""
+    passed_over: frozenset[str] = frozenset()
+    """The names of samples, or of files of many samples, that the source has but a filter leaves out."""
     activity: str = "Preparing"
     timeout: float = 300.0
     """Seconds that one item may take."""
@@ -82,31 +85,39 @@ def fill(
         held = {name: entry for name, (entry, _, _) in log.live().items()}
         pending = [item for item in job.items if not _is_current(job.source, item, held.get(item.name))]
         gone = _gone(held.keys(), job)
-        dropped = gone if prune else set()
+        offered = {item.name for item in job.items}
         here = small_here and _is_small(job, pending)
         if pending and not here:
             ray.enter_context(connect())
-        if pending or dropped:
+        if pending:
             (store / STATUS).delete()
 
         manifest = _widened(job.manifest, existing, list(held.values()))
         _describe(store, manifest, existing, job.files)
+        arrivals = note_arrivals(store, offered - held.keys() if gone else set())
         maker = ChunkMaker(store, shard_schema(manifest, job.columns), job.make, job.timeout)
         with contextlib.closing(_made(job, maker, pending, here)) as results:
             failures = _commit(job, pending, results, log, confirm) if pending else {}
+        moved = moved_away(log, manifest, gone, offered, arrivals)
+        dropped = gone if prune else moved
         confirm()
+        if dropped:
+            (store / STATUS).delete()
         log.compact(dropped)
         (store / ATTEMPTS).delete()
         entries = [entry for entry, _, _ in log.live().values()]
-        _describe(store, _widened(job.manifest, existing, entries), manifest, {})
+        final = _widened(job.manifest, existing, entries)
+        _describe(store, final, manifest, {})
 
-        notes = [*job.notes, *image_problems(entries, manifest)]
+        notes = [*job.notes, *sample_notes(entries, final)]
         if lost:
             notes.append(
                 f"{len(lost):,} shards were missing or damaged; what the source still has was made again"
             )
-        if gone and not prune:
-            notes.append(f"{len(gone):,} samples are no longer in the source; --prune removes them")
+        if moved:
+            notes.append(f"{len(moved):,} samples have moved with their files")
+        if kept := gone - dropped:
+            notes.append(f"{len(kept):,} samples are no longer in the source; --prune removes them")
         if outdated := failures.keys() & held.keys():
             notes.append(f"{len(outdated):,} samples failed but keep the images of their earlier files")
         failed = sorted([*job.failed, *failures.values()])
@@ -134,14 +145,16 @@ def _signature(source: Source, item: Item, side_files: Sequence[str]) -> str:
 
 
 def _is_current(source: Source, item: Item, entry: Entry | None) -> bool:
-    return entry is not None and entry.signature == _signature(source, item, entry.side_files)
+    if entry is None or (entry.image_key and entry.hashed_split != item.hashed_split):
+        return False
+    return entry.signature == _signature(source, item, entry.side_files)
 
 
 def _gone(names: Iterable[str], job: Job) -> set[str]:
     """The samples that the source no longer has. One whose files are there but unreadable is not gone."""
     offered = {item.name for item in job.items}
     failed = [composed(failure.path).split("/") for failure in job.failed]
-    unread = {"/".join(parts[start:]) for parts in failed for start in range(len(parts))}
+    unread = {"/".join(parts[start:]) for parts in failed for start in range(len(parts))} | job.passed_over
     return {name for name in names if name not in offered and not {name, name.rpartition("#")[0]} & unread}
 
 

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from fewview_base.errors import InputError
-from fewview_data.files.names import SPLIT_FOLDERS, name_fraction
+from fewview_data.files.names import SPLIT_FOLDERS, class_key, name_fraction
 from fewview_data.files.source import composed
+from fewview_data.store.samples import Item
 
 TEST_SHARE = 0.2
 
@@ -18,6 +20,18 @@ class Place:
     label: str | None
     split: str | None
     """As its folder says."""
+
+    def item(self, files: Sequence[str], payload: Any = None, group: str | None = None) -> Item:
+        split = split_of(self, group)
+        return Item(
+            self.name,
+            tuple(files),
+            self.label,
+            split,
+            payload=payload,
+            group=group,
+            hashed_split=split != self.split,
+        )
 
 
 def locate(paths: Sequence[str]) -> list[Place]:
@@ -46,7 +60,21 @@ def locate(paths: Sequence[str]) -> list[Place]:
         places.append(
             Place(name, label, None if at is None or not label else SPLIT_FOLDERS[parts[at].lower()])
         )
-    return places
+    return one_spelling(places)
+
+
+def one_spelling(places: Sequence[Place]) -> list[Place]:
+    """`test/Chair` is the class of `train/chair`. Spellings that both train, like `a` and `A`, stay two."""
+    trained = {place.label for place in places if place.split in ("train", None)}
+    spellings: dict[str, str] = {}
+    for label in sorted(classes_of(places), key=lambda label: label not in trained):
+        spellings.setdefault(class_key(label), label)
+    return [
+        replace(place, label=spellings[class_key(place.label)])
+        if place.label and place.label not in trained
+        else place
+        for place in places
+    ]
 
 
 def split_of(place: Place, group: str | None = None) -> str | None:

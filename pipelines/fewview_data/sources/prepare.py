@@ -2,15 +2,16 @@
 
 import contextlib
 import functools
-import hashlib
 from collections.abc import Sequence
 
 from fewview_base.errors import InputError
 from fewview_data.files.source import Source
 from fewview_data.fill import Job
+from fewview_data.sources.camera_folders import refuse_camera_folders
 from fewview_data.sources.folders import Place, classes_of, folder_notes, locate, split_of
 from fewview_data.sources.photo_sets import PhotoSet, find_sets
 from fewview_data.sources.photos import IMAGE_SUFFIXES, photo_size, stored_photo
+from fewview_data.store.contents import view_hash
 from fewview_data.store.manifest import Manifest
 from fewview_data.store.samples import Failure, Item, Row
 
@@ -26,20 +27,15 @@ def photo_job(source: Source, size: tuple[int, int] | None = None, ordered: bool
             f"{source.root} holds neither a camera rig nor images ({' '.join(IMAGE_SUFFIXES)}). "
             "For meshes and point clouds, use `fewview render`."
         )
+    if ordered:
+        refuse_camera_folders(str(source.root), paths)
     found, cameras = find_sets(paths, ordered)
     sets = [photos for photos in found if not photos.problem]
     places = locate([photos.path for photos in sets])
     _require_whole_groups(sets, places)
     numbers = {name: number for number, name in enumerate(cameras)}
     items = [
-        Item(
-            place.name,
-            tuple(photos.files),
-            place.label,
-            split_of(place, photos.group),
-            payload=([numbers[view] for view in photos.views], len(cameras)),
-            group=photos.group,
-        )
+        place.item(photos.files, ([numbers[view] for view in photos.views], len(cameras)), photos.group)
         for photos, place in zip(sets, places, strict=True)
     ]
     size = size or _own_size(source, paths)
@@ -82,6 +78,6 @@ def _own_size(source: Source, paths: Sequence[str]) -> tuple[int, int]:
 def _make_row(source: Source, size: tuple[int, int], item: Item) -> Row:
     cameras, count = item.payload
     images = [stored_photo(source.read(path), path, size) for path in item.files]
-    hashes = tuple(hashlib.sha256(image).hexdigest()[:16] for image in images)
+    hashes = tuple(map(view_hash, images))
     by_camera = dict(zip(cameras, images, strict=True))
     return Row([by_camera.get(camera) for camera in range(count)], view_hashes=hashes)

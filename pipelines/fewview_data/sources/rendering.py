@@ -1,5 +1,6 @@
 """The job behind `fewview render`."""
 
+import dataclasses
 import fnmatch
 import functools
 import posixpath
@@ -10,13 +11,16 @@ import pyarrow as pa
 
 from fewview_base.errors import InputError
 from fewview_data.files.location import Location
-from fewview_data.files.source import Source, beside
+from fewview_data.files.source import Source, beside, composed
 from fewview_data.fill import Job
 from fewview_data.sources import scans
-from fewview_data.sources.folders import Place, classes_of, folder_notes, locate, split_of
+from fewview_data.sources.folders import classes_of, folder_notes, locate
+from fewview_data.store.contents import image_key
 from fewview_data.store.manifest import Manifest
 from fewview_data.store.samples import Failure, Item, Row
 from fewview_render.codec import encode_depth, encode_image
+from fewview_render.geometry import Mesh, PointCloud
+from fewview_render.readers import read_geometry
 from fewview_render.readers.scanobjectnn import CLASSES, scan_cloud
 from fewview_render.settings import SUFFIXES, RenderSettings
 
@@ -31,7 +35,8 @@ def render_job(
 ) -> Job:
     """`only` is a pattern for the paths to take, in which * also stands for /."""
     offered = [path for path in source.files if fnmatch.fnmatchcase(path, only)]
-    paths = _geometry_files(offered)
+    every_path = _geometry_files(list(source.files))
+    paths = [path for path in every_path if fnmatch.fnmatchcase(path, only)]
     containers = [path for path in offered if path.lower().endswith(scans.HDF5_SUFFIXES)]
     if not paths and not containers:
         raise InputError(
@@ -40,11 +45,18 @@ def render_job(
         )
     scans.require_one_variant(source, containers)
 
-    places = locate(paths)
+    # The whole source says what its folders mean, so that a filter changes no name and no class.
+    located = dict(zip(every_path, locate(every_path), strict=True))
+    places = [located.pop(path) for path in paths]
+    passed_over = {place.name for place in located.values()} | {
+        composed(posixpath.basename(path))
+        for path in source.files
+        if path.lower().endswith(scans.HDF5_SUFFIXES)
+    } - {composed(posixpath.basename(path)) for path in containers}
     listed = _split_file(source, paths, split_file)
     if listed:
         places = scans.apply_split_file(places, *listed)
-    items = [_item(place, path) for place, path in zip(places, paths, strict=True)]
+    items = [place.item([path]) for place, path in zip(places, paths, strict=True)]
     failed = []
     for path in containers:
         try:
@@ -53,7 +65,7 @@ def render_job(
             failed.append(Failure(source.describe(path), str(error)))
             continue
         places += objects
-        items += [_item(place, path, (source.stamp(path), row)) for row, place in enumerate(objects)]
+        items += [place.item([path], (source.stamp(path), row)) for row, place in enumerate(objects)]
 
     classes = classes_of(places)
     is_scanobjectnn = (listed or containers) and set(classes) <= set(CLASSES)
@@ -74,13 +86,10 @@ def render_job(
         columns={"pose": pa.list_(pa.list_(pa.float64()))},
         notes=folder_notes(places),
         failed=failed,
+        passed_over=frozenset(passed_over),
         activity="Rendering",
         graphics=settings.backend == "pyrender",
     )
-
-
-def _item(place: Place, path: str, hdf5_row: tuple[str, int] | None = None) -> Item:
-    return Item(place.name, (path,), place.label, split_of(place), payload=hdf5_row)
 
 
 def _geometry_files(paths: Sequence[str]) -> list[str]:
@@ -113,6 +122,12 @@ def load_scene(source: Source, settings: RenderSettings, item: Item, side_files:
     """The further files that are looked for, such as textures, are added to `side_files`."""
     from fewview_render.render import Scene  # a rerun with nothing to do need not load numba
 
+    return Scene(_geometry(source, settings, item, side_files), item.name, settings)
+
+
+def _geometry(
+    source: Source, settings: RenderSettings, item: Item, side_files: list[str]
+) -> Mesh | PointCloud:
     (path,) = item.files
 
     def read_side_file(name: str) -> bytes:
@@ -124,17 +139,24 @@ def load_scene(source: Source, settings: RenderSettings, item: Item, side_files:
         return source.read(side)
 
     if item.payload:
-        cloud = scan_cloud(*scans.hdf5_object(source, path, *item.payload), settings.background_points)
-        return Scene(cloud, item.name, settings)
-    return Scene.load(source.read(path), item.name, settings, read_side_file)
+        return scan_cloud(*scans.hdf5_object(source, path, *item.payload), settings.background_points)
+    return read_geometry(source.read(path), item.name, settings, read_side_file)
 
 
 def _make_row(source: Source, settings: RenderSettings, item: Item) -> Row:
+    from fewview_render.render import Scene
+
     side_files: list[str] = []
-    rendered = load_scene(source, settings, item, side_files).render()
+    geometry = _geometry(source, settings, item, side_files)
+    rendered = Scene(geometry, item.name, settings).render()
+    aligned_key = ""
+    if settings.pose != "aligned":  # copies of one object get different poses, and only this finds them
+        aligned = Scene(geometry, item.name, dataclasses.replace(settings, pose="aligned", depth=False))
+        aligned_key = image_key(map(encode_image, aligned.render().images))
     return Row(
         [encode_image(image) for image in rendered.images],
         [encode_depth(depth) for depth in rendered.depths or ()],
         {"pose": rendered.placement.matrix.tolist()},
         tuple(side_files),
+        aligned_key=aligned_key,
     )

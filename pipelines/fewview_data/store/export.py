@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fewview_base.progress import progress
 from fewview_data.files.location import Location
 from fewview_data.store.reader import Store
+from fewview_data.store.splits import SPLITS
 from fewview_render.codec import decode_image, encode_image
 
 _PNG = b"\x89PNG"
@@ -34,12 +35,14 @@ def _stems(store: Store) -> list[str]:
     """Objects lose their folders and suffix, except where two would then overwrite each other."""
     from_files = "layout" in store.manifest.settings
     folders, objects = [], []
-    splits = {row: name for name in ("train", "validation", "test") for row in store.split(name).tolist()}
+    splits = {row: name for name in SPLITS for row in store.split(name).tolist()}
     for row, entry in enumerate(store.entries):
         if store.manifest.kind == "frames":
             folders.append(splits.get(row, ""))
         else:
-            folders.append(f"{_plain(entry.label)}/{entry.split}" if entry.label else "")
+            # Validation that was carved out is left to the reader of the files to carve.
+            split = "train" if splits.get(row) == "validation" != entry.split else splits.get(row)
+            folders.append(f"{_plain(entry.label)}/{split}" if entry.label else "")
         name = posixpath.basename(entry.name)
         objects.append(posixpath.splitext(name)[0] if from_files and "#" not in name else name)
     stems = [posixpath.join(folder, _plain(name)) for folder, name in zip(folders, objects, strict=True)]

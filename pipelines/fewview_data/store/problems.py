@@ -1,16 +1,60 @@
 """What is odd about a store's samples without being a failure."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from fewview_data.files.names import natural_key
 from fewview_data.store.manifest import Manifest
 from fewview_data.store.samples import Entry
+from fewview_data.store.splits import assign_splits, brings_validation, carves_validation
 
 
-def image_problems(entries: Sequence[Entry], manifest: Manifest) -> list[str]:
+def sample_notes(entries: Sequence[Entry], manifest: Manifest) -> list[str]:
+    if manifest.kind == "frames":  # a rig counts its own gaps, camera by camera
+        return []
     in_order = sorted(entries, key=lambda entry: natural_key(entry.name))
-    lists_gaps = manifest.ordered and manifest.kind == "objects"  # a rig counts its own, camera by camera
-    return [*_shared_between_splits(in_order), *(_lacking_views(in_order, manifest) if lists_gaps else [])]
+    notes = _shared_between_splits(in_order, assign_splits(manifest, in_order))
+    strays = [entry.name for entry in in_order if entry.split == "validation"]
+    if strays and carves_validation(manifest, entries):
+        notes.append(
+            f"the validation folders hold only {_listed(strays)}, so {manifest.validation_share:.0%} of "
+            "each class's training objects are held out as well"
+        )
+    return [*notes, *(_lacking_views(in_order, manifest) if manifest.ordered else [])]
+
+
+def object_split_problems(
+    manifest: Manifest, entries: Sequence[Entry], splits: Sequence[str | None]
+) -> list[str]:
+    counts = Counter(zip((entry.label for entry in entries), splits, strict=True))
+    problems = [
+        f"The class {label!r} has no training sample, but {scored:,} to be scored. Add some, or remove it."
+        for label in manifest.classes
+        if not counts[label, "train"] and (scored := counts[label, "validation"] + counts[label, "test"])
+    ]
+    held = [entry.name for entry, split in zip(entries, splits, strict=True) if split == "validation"]
+    if "train" in splits and not held:
+        problems.append("Nothing is left for validation, since no class has two different training samples.")
+    elif "train" in splits and not carves_validation(manifest, entries) and not brings_validation(entries):
+        problems.append(
+            f"The validation split is only {_listed(held)}, which cannot stand for all classes. "
+            "Add to the validation folders, or fill a new store, which takes more from the training samples."
+        )
+    return problems
+
+
+def frame_split_problems(people: Sequence[list[object] | None], splits: Sequence[str | None]) -> list[str]:
+    peopled = {split for frame, split in zip(people, splits, strict=True) if frame}
+    return [
+        f"Nobody is labelled in the {splits.count(split):,} frames of the {split} split. "
+        "Label more frames, or give another --test-share."
+        for split in ("train", "validation")
+        if split not in peopled
+    ]
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
 def _lacking_views(entries: Sequence[Entry], manifest: Manifest) -> list[str]:
@@ -23,15 +67,15 @@ def _lacking_views(entries: Sequence[Entry], manifest: Manifest) -> list[str]:
     ]
 
 
-def _shared_between_splits(entries: Sequence[Entry]) -> list[str]:
-    first_owners: dict[str, Entry] = {}
+def _shared_between_splits(entries: Sequence[Entry], splits: Sequence[str | None]) -> list[str]:
+    first_owners: dict[str, tuple[str, str | None]] = {}
     found = {}
-    for entry in entries:
-        for view_hash in entry.view_hashes if entry.split else ():
-            owner = first_owners.setdefault(view_hash, entry)
-            if owner.split != entry.split:
-                found[owner.name, entry.name] = (
-                    f"the same image stands in two splits: {owner.name} ({owner.split}) "
-                    f"and {entry.name} ({entry.split})"
+    for entry, split in zip(entries, splits, strict=True):
+        for key in filter(None, entry.view_hashes or [entry.content_key]) if split else ():
+            owner, owners_split = first_owners.setdefault(key, (entry.name, split))
+            if owners_split != split:
+                found[owner, entry.name] = (
+                    f"the same {'image' if entry.view_hashes else 'content'} stands in two splits: "
+                    f"{owner} ({owners_split}) and {entry.name} ({split})"
                 )
     return list(found.values())

@@ -4,7 +4,7 @@ import functools
 import hashlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,13 +13,17 @@ from fewview_base.typed_files import suggestion
 from fewview_data.files.location import Location
 from fewview_data.files.names import natural_key
 from fewview_data.store.commits import CommitLog, read_status
+from fewview_data.store.contents import stored_image_keys
 from fewview_data.store.manifest import Manifest
+from fewview_data.store.problems import frame_split_problems, object_split_problems
 from fewview_data.store.shards import depth_column, read_cells, read_shard, shard_file, view_column
-from fewview_data.store.splits import assign_splits
+from fewview_data.store.splits import SPLITS, assign_splits
 from fewview_render.codec import decode_depth, decode_image
 
+if TYPE_CHECKING:
+    from fewview_data.store.dataset import StoreDataset
+
 FILES = "files"
-SPLITS = ("train", "validation", "test", "all")
 
 
 class Store:
@@ -50,11 +54,23 @@ class Store:
     def __len__(self) -> int:
         return len(self.names)
 
+    def __repr__(self) -> str:
+        manifest = self.manifest
+        splits = ", ".join(f"{name} {len(self.split(name)):,}" for name in SPLITS)
+        classes = f" in {len(manifest.classes):,} classes" if manifest.kind == "objects" else ""
+        return (
+            f"<Store {self.location}: {len(self):,} {manifest.kind}{classes} ({splits}), "
+            f"{manifest.camera_count} cameras, {manifest.size[0]} × {manifest.size[1]} pixels"
+            f"{'' if self.status else ', unfinished'}>"
+        )
+
     @functools.cached_property
     def fingerprint(self) -> str:
         digest = hashlib.sha256(self.manifest.fingerprinted())
         for entry in self.entries:
             digest.update(entry.digest.encode())
+        if self.manifest.version > 1:  # its splits also rest on what the rows' digests leave out
+            digest.update(repr(self._splits.tolist()).encode())
         return digest.hexdigest()[:32]
 
     @functools.cached_property
@@ -76,9 +92,52 @@ class Store:
 
     def split(self, name: str) -> np.ndarray:
         """Row numbers. `train` leaves out the rows that are held out for validation."""
-        if name not in SPLITS:
-            raise InputError(f"There is no split {name!r}. {suggestion(name, SPLITS)}")
+        if name not in (known := [*SPLITS, "all"]):
+            raise InputError(f"There is no split {name!r}. {suggestion(name, known)}")
         return np.arange(len(self)) if name == "all" else np.flatnonzero(self._splits == name)
+
+    def split_problems(self) -> list[str]:
+        """A sentence for each reason why training on these splits would mislead."""
+        if self.manifest.kind == "frames":
+            return frame_split_problems(self.column("people"), self._splits.tolist())
+        return object_split_problems(self.manifest, self.entries, self._splits.tolist())
+
+    @functools.cached_property
+    def content_keys(self) -> list[str]:
+        """For each row, 16 letters that follow from what it shows, and not from its name, split or labels."""
+        return self._image_keys if self.manifest.version == 1 else [e.content_key for e in self.entries]
+
+    def rows_with(self, content_keys: Iterable[str]) -> np.ndarray:
+        """The rows with any of these contents. Unlike `content_keys`, it knows random poses of format 1."""
+        wanted = set(content_keys)
+        pairs = zip(self.entries, self._image_keys, strict=True)
+        return np.flatnonzero([key in wanted or entry.aligned_key in wanted for entry, key in pairs])
+
+    @functools.cached_property
+    def repeated(self) -> np.ndarray:
+        """The validation and test rows whose content also stands in an earlier split."""
+        earlier: set[str] = set()
+        rows = []
+        for name in SPLITS:
+            keys = {row: self.content_keys[row] for row in self.split(name).tolist()}
+            rows += [row for row, key in keys.items() if key in earlier]
+            earlier.update(keys.values())
+        return np.array(sorted(rows), np.int64)
+
+    @functools.cached_property
+    def _image_keys(self) -> list[str]:
+        rows = [(entry, *place) for entry, place in zip(self.entries, self._places, strict=True)]
+        return stored_image_keys(self.location, self.manifest, rows)
+
+    def dataset(self, split: str, transform: Callable[[Any], Any] | None = None) -> "StoreDataset":
+        """A torch Dataset of (views, target).
+
+        The views are float32 [cameras, 3, H, W] from 0 to 1, and `transform` is given all of them at once.
+        The target is a class's number, or the positions [most people, 2] of a frame, padded with NaN.
+        """
+        from fewview_data.store.dataset import StoreDataset
+
+        return StoreDataset(self, split, transform)
 
     def encoded(self, rows: Iterable[int], cameras: Iterable[int]) -> list[bytes | None]:
         """The image file of each (row, camera) pair, or None where the camera has none."""

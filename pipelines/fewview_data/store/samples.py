@@ -19,6 +19,8 @@ class Item:
     """Whatever else making it needs. Its repr must be the same in every process."""
     group: str | None = None
     """Samples of one group, such as one object under several lights, never fall into two splits."""
+    hashed_split: bool = False
+    """The source gives no split, so a hash of the name chose it."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Row:
     """Further files that were looked for, such as textures."""
     view_hashes: tuple[str, ...] = ()
     """Of each photograph as it is stored, to find one that stands in two splits."""
+    aligned_key: str = ""
+    """For a random pose, the key of the images that the aligned object would have."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +55,15 @@ class Entry:
     group: str | None = None
     unlabelled: bool = False
     """A frame whose `people` column is null."""
+    hashed_split: bool = False
+    image_key: str = ""
+    """Of the images alone. Records of format 1 may lack it."""
+    aligned_key: str = ""
+
+    @property
+    def content_key(self) -> str:
+        """A random pose follows from the name, so such a sample goes by its aligned images."""
+        return self.aligned_key or self.image_key
 
 
 @dataclass(frozen=True, order=True)

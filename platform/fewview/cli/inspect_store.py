@@ -8,6 +8,8 @@ from fewview.cli.app import Json, app, print_json
 from fewview_base.errors import InputError, WorkError
 from fewview_data.files.names import printable
 
+_REPEATED = "validation or test samples have the same content as one in an earlier split"
+
 
 @app.command()
 def inspect(
@@ -57,12 +59,14 @@ def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
         ("images", f"{height} high, {width} wide" + (", with depth maps" if summary["depth"] else "")),
         ("splits", counted(summary["splits"])),
         ("validation", f"{summary['validation']:,} held out of train" if carved else ""),
+        ("repeated", f"{summary['repeated']:,} {_REPEATED}" if summary["repeated"] else ""),
         ("classes", counted(summary["classes"])),
         ("people", f"{summary['people']:,}" if summary.get("people") else ""),
     ]
     errors = summary.get("reprojection_px") or {}
     lines += [("foot error", f"{name}: {px:.1f} px") for name, px in errors.items() if px is not None]
     lines += [("problem", problem) for problem in summary["problems"]]
+    lines += [("for training", problem) for problem in summary["split_problems"]]
     lines += [("damaged", shard) for shard in summary["damaged"]]
     lines += [("failed", f"{failure['path']}: {failure['reason']}") for failure in summary["failed"]]
     return [(heading, text) for heading, text in lines if text]
