@@ -44,6 +44,18 @@ def project(camera: Camera, points: np.ndarray) -> np.ndarray:
     return pixels
 
 
+def on_floor(camera: Camera, pixels: np.ndarray) -> np.ndarray:
+    """The ground positions [n, 2] that pixels [n, 2] show; NaN above the horizon."""
+    if not len(pixels):
+        return np.empty((0, 2))
+    until = (cv2.TERM_CRITERIA_COUNT, 50, 0)  # OpenCV's five steps are too few for a wide lens
+    flat = cv2.undistortImagePoints(pixels[:, None].astype(float), camera.K, camera.distortion, None, until)
+    rays = at_height(flat.reshape(-1, 2), 1) @ np.linalg.inv(camera.K).T @ camera.rotation
+    with np.errstate(divide="ignore", invalid="ignore"):
+        reach = -camera.position[2] / rays[:, 2:]
+        return np.where(reach > 0, camera.position[:2] + reach * rays[:, :2], np.nan)
+
+
 def in_frame(camera: Camera, pixels: np.ndarray) -> np.ndarray:
     within = (pixels >= -0.5) & (pixels <= (camera.width - 0.5, camera.height - 0.5))
     return within[..., 0] & within[..., 1]

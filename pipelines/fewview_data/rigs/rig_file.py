@@ -9,6 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from fewview_base.errors import InputError
 from fewview_base.typed_files import parse_yaml, suggestion
+from fewview_data.rigs.calibration.fitting import Optics
+from fewview_data.rigs.calibration.floor_points import solve_camera
 from fewview_data.rigs.ground import FIELD_UNIT_METRES, Ground
 from fewview_data.rigs.rig import Rig
 from fewview_render.camera import Camera
@@ -45,15 +47,20 @@ class _Section(BaseModel):
 class Calibration(_Section):
     """A camera, short of the size of its images."""
 
-    K: Annotated[Numbers, Field(min_length=9, max_length=9)]
+    K: Annotated[Numbers, Field(min_length=9, max_length=9)] | None = None
     distortion: Numbers | None = None
-    rvec: Annotated[Numbers, Field(min_length=3, max_length=3)]
-    tvec: Annotated[Numbers, Field(min_length=3, max_length=3)]
+    rvec: Annotated[Numbers, Field(min_length=3, max_length=3)] | None = None
+    tvec: Annotated[Numbers, Field(min_length=3, max_length=3)] | None = None
+    points: Annotated[list[tuple[float, float, float, float]], Field(min_length=4)] | None = None
     offset: float | None = None
     """Seconds by which this camera's video started later than the first camera's."""
 
     @model_validator(mode="after")
     def _is_a_camera(self) -> Self:
+        if self.points:
+            return self
+        if not (self.K and self.rvec and self.tvec):
+            raise ValueError("give K, rvec and tvec, or points")
         if self.K[6:] != [0, 0, 1] or self.K[0] <= 0 or self.K[4] <= 0:
             raise ValueError("K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above 0")
         if len(self.distortion or []) not in (0, 4, 5, 8, 12, 14):
@@ -61,6 +68,8 @@ class Calibration(_Section):
         return self
 
     def camera(self, name: str, height: int, width: int) -> Camera:
+        if self.points:
+            return solve_camera(name, Optics(height, width), np.array(self.points)).camera
         rotation = cv2.Rodrigues(np.array(self.rvec))[0]
         lens = np.array(self.distortion or [])
         return Camera(name, width, height, np.array(self.K), rotation, np.array(self.tvec), lens)
