@@ -14,7 +14,7 @@ from fewview_base.errors import InputError
 from fewview_data.files.names import printable
 
 if TYPE_CHECKING:
-    from fewview_data.fill import Job
+    from fewview_data.fill.job import FillResult, Job
 
 LISTED_NOTES = 20
 MAX_SIDE = 8192
@@ -122,7 +122,8 @@ def _parse_size(text: str) -> tuple[int, int]:
     raise InputError(f"--size {text}: give a side such as 224, or HEIGHTxWIDTH, from 8 to {MAX_SIDE} pixels")
 
 
-def _fill(job: "Job", store: str, prune: bool, address: str | None, json: bool) -> None:
+def filled(job: "Job", store: str, prune: bool, address: str | None, *needed: str) -> "FillResult":
+    """`needed` are further files that the workers must see."""
     from fewview.cluster.session import has_cluster, ray_session
     from fewview_data.fill import fill
 
@@ -132,10 +133,14 @@ def _fill(job: "Job", store: str, prune: bool, address: str | None, json: bool) 
             from fewview.cluster.checks import require_resources, require_visible
 
             require_resources(job.activity)
-            require_visible(job.source.root, store)
+            require_visible(job.source.root, store, *needed)
             yield
 
-    outcome = fill(job, store, connect, prune, small_here=not has_cluster(address))
+    return fill(job, store, connect, prune, small_here=not has_cluster(address))
+
+
+def _fill(job: "Job", store: str, prune: bool, address: str | None, json: bool) -> None:
+    outcome = filled(job, store, prune, address)
     for note in outcome.notes[:LISTED_NOTES]:
         print(f"note: {printable(note)}", file=sys.stderr)
     if (more := len(outcome.notes) - LISTED_NOTES) > 0:
