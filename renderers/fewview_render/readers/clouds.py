@@ -1,4 +1,4 @@
-"""Point clouds in `.npy`, `.xyz` and `.pcd` files."""
+"""Point clouds in `.npy` and `.pcd` files."""
 
 import io
 import re
@@ -8,11 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from fewview_base.errors import InputError
-from fewview_render.geometry import MAX_ELEMENTS, MAX_FILE_BYTES, PointCloud, check_count, to_colours
+from fewview_render.geometry import MAX_FILE_BYTES, PointCloud, check_count, to_colours
 from fewview_render.optional import import_optional
-from fewview_render.readers.numbers import read_rows
-
-_NUMBER = re.compile(rb"(?<![^\s,;])[-+.]*+\d[-+.\deE]*+(?![^\s,;])|\bnan\b", re.IGNORECASE)
+from fewview_render.readers.columns import cloud_from_table
 
 
 def read_npy(content: bytes) -> PointCloud:
@@ -24,49 +22,7 @@ def read_npy(content: bytes) -> PointCloud:
         raise InputError(
             f"expected a table of numbers, a row per point, not {table.dtype} of shape {table.shape}"
         )
-    return _from_table(table)
-
-
-def read_xyz(content: bytes) -> PointCloud:
-    content = content.replace(b'"', b"")
-    start, line = _first_point(content)
-    # Where something else separates the numbers, a comma can only be the decimal mark.
-    comma = b"." if re.search(rb"\d[ \t;]+[-+.\d]", line) else b" "
-    plain = content.translate(bytes.maketrans(b",;", comma + b" "))
-    values, bounds = read_rows(plain, start, MAX_ELEMENTS + 1)
-    widths = np.diff(bounds)
-    for row in np.flatnonzero(widths != widths[0])[:1]:
-        raise InputError(f"point {row} has {widths[row]} numbers, but the first has {widths[0]}")
-    return _from_table(values.reshape(len(widths), -1))
-
-
-def _first_point(content: bytes) -> tuple[int, bytes]:
-    """The place and text of the first line with two numbers. A title, names or a count may stand above it."""
-    for match in re.finditer(rb"([^\r\n#]*)[^\r\n]*", content[: 1 << 16]):
-        line = match[1]
-        if len(_NUMBER.findall(line)) >= 2:
-            return match.start(), line
-        names = re.findall(rb"\w+", line.lower())
-        if {b"x", b"y", b"z"} <= set(names) and names[:3] != [b"x", b"y", b"z"]:
-            raise InputError("its first three columns must be x, y and z, in that order")
-    raise InputError("no line of the form 'x y z'")
-
-
-def _from_table(table: np.ndarray) -> PointCloud:
-    """Columns: x y z, then an intensity (not drawn), or normals and colours in either order."""
-    check_count(len(table), "points")
-    if table.shape[1] not in (3, 4, 6, 9):
-        raise InputError(f"{table.shape[1]} numbers a point; expected x y z, and perhaps normals and colours")
-    cloud = PointCloud(table[:, :3])
-    for column in range(3, table.shape[1] - 2, 3):
-        triple = table[:, column : column + 3].astype(np.float64)
-        unit = np.abs(np.hypot.reduce(triple, axis=1) - 1) < 0.01
-        # Pure red, green and blue have unit length too, but some normal of a surface points backwards.
-        if unit.mean() > 0.9 and (triple < 0).any():
-            cloud.normals = triple
-        else:
-            cloud.colours = to_colours(triple)
-    return cloud
+    return cloud_from_table(table)
 
 
 def read_pcd(content: bytes) -> PointCloud:

@@ -12,15 +12,16 @@ _SPACE, _NEWLINE, _RETURN, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b" \
 _TAB = 9
 
 
-def read_rows(content: bytes, start: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+def read_rows(content: bytes, start: int, most: int, lenient: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Up to `most` rows from byte `start` on, less blank lines and # comments.
 
     Returns `values` and `bounds`: row i is `values[bounds[i]:bounds[i + 1]]`.
+    A word that is no number is an error or, if `lenient`, NaN.
     """
     # Both arrays are sized by the file, and the system backs only the part that is written.
     room = (len(content) - start) // 2 + 1
     values, bounds = np.empty(room), np.zeros(min(most, room) + 1, np.int64)
-    rows, fault = _scan(np.frombuffer(content + b"\n", np.uint8), start, values, bounds)
+    rows, fault = _scan(np.frombuffer(content + b"\n", np.uint8), start, values, bounds, lenient)
     if fault >= 0:
         line = max(content.count(b"\n", 0, fault), content.count(b"\r", 0, fault)) + 1
         word = re.split(rb"[ \t\r\n]", content[fault : fault + 20])[0].decode(errors="replace")
@@ -29,7 +30,9 @@ def read_rows(content: bytes, start: int, most: int) -> tuple[np.ndarray, np.nda
 
 
 @njit(cache=True)
-def _scan(text: np.ndarray, start: int, values: np.ndarray, bounds: np.ndarray) -> tuple[int, int]:
+def _scan(
+    text: np.ndarray, start: int, values: np.ndarray, bounds: np.ndarray, lenient: bool
+) -> tuple[int, int]:
     """Returns the number of rows, and where the first bad word starts or -1. `text` ends in a newline."""
     one = np.uint64(1)  # an unsigned index spares numba's test for negative ones
     at, count, rows = np.uint64(start), 0, 0
@@ -72,7 +75,13 @@ def _scan(text: np.ndarray, start: int, values: np.ndarray, bounds: np.ndarray) 
                     at += one
                 exponent += sign * power
             if not digits or exponent > 200 or text[at] not in (_SPACE, _NEWLINE, _RETURN, _TAB, _HASH):
-                return rows, int(word)
+                if not lenient:
+                    return rows, int(word)
+                while text[at] not in (_SPACE, _NEWLINE, _RETURN, _TAB):
+                    at += one
+                values[count] = np.nan
+                count += 1
+                continue
             value = mantissa / _POWERS[min(-exponent, 308)] if exponent < 0 else mantissa * _POWERS[exponent]
             values[count] = -value if byte == _MINUS else value
             count += 1
