@@ -4,11 +4,10 @@ from typing import Annotated, Any, Self
 
 import cv2
 import numpy as np
-import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from fewview_base.errors import InputError
-from fewview_base.typed_files import parse_yaml, suggestion
+from fewview_base.typed_files import format_yaml, parse_yaml, suggestion
 from fewview_data.rigs.calibration.fitting import Optics
 from fewview_data.rigs.calibration.floor_points import solve_camera
 from fewview_data.rigs.ground import FIELD_UNIT_METRES, Ground
@@ -125,4 +124,4 @@ def format_rig_file(rig: Rig) -> str:
         for camera in rig.cameras
     }
     ground = {"x": list(rig.ground.x), "y": list(rig.ground.y), "cell": rig.ground.cell}
-    return yaml.safe_dump({"ground": ground, "cameras": cameras}, default_flow_style=None, sort_keys=False)
+    return format_yaml({"ground": ground, "cameras": cameras})
