@@ -1,6 +1,7 @@
 """What readers make and back ends draw: meshes and point clouds, checked once on creation."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -10,15 +11,36 @@ MAX_FILE_BYTES = 256 << 20
 MAX_ELEMENTS = 10_000_000
 """The most vertices, triangles or points in one object."""
 
+OPAQUE, BLEND = 0.0, -1.0
+"""Two values of `Transparency.cutoffs`."""
+
+
+class Wrap(IntEnum):
+    """What a texture shows outside 0 to 1."""
+
+    REPEAT = 0
+    CLAMP = 1
+    MIRROR = 2
+
 
 @dataclass
 class Textures:
     images: list[np.ndarray]
-    """Each uint8 [H, W, 3]."""
+    """Each RGBA, uint8 [H, W, 4]."""
     of_face: np.ndarray
     """The number of each face's image, int32 [F]; -1 for none."""
     uv: np.ndarray
     """Per vertex, float32 [V, 2]; (0, 0) is an image's lower left corner."""
+    wraps: list[tuple[Wrap, Wrap]]
+    """Of each image, along u and v."""
+
+
+@dataclass
+class Transparency:
+    opacity: np.ndarray
+    """Per vertex, float32 [V], from 0 to 1. A texture's alpha multiplies it."""
+    cutoffs: np.ndarray
+    """Per face, float32 [F]: the opacity below which it has a hole, or OPAQUE, or BLEND."""
 
 
 @dataclass
@@ -36,23 +58,23 @@ class Mesh:
     textures: Textures | None = None
     up: str = "z"
     """The axis that points up in files of its kind."""
+    transparency: Transparency | None = None
+    sided: bool = False
+    """Whether, of two faces in one place, the one whose corners run anticlockwise for the camera shows."""
 
     def __post_init__(self) -> None:
         if not len(self.faces):
             raise InputError("the mesh has no faces")
         check_count(len(self.faces), "triangles")
-        self.vertices = _coordinates(self.vertices, "vertex")
+        self.vertices = checked_coordinates(self.vertices, "vertex")
         faces = np.asarray(self.faces)
-        for index in (faces.min(), faces.max()):
-            if not 0 <= index < len(self.vertices):
-                raise InputError(
-                    f"a face uses vertex {index:.0f}, but there are {len(self.vertices):,} vertices"
-                )
+        check_indices(faces, len(self.vertices))
         self.faces = np.require(faces, np.int32, ["C", "W", "E"])
 
     @property
     def painted(self) -> bool:
-        return any(part is not None for part in (self.vertex_colours, self.face_colours, self.textures))
+        parts = (self.vertex_colours, self.face_colours, self.textures, self.transparency)
+        return any(part is not None for part in parts)
 
     @property
     def coloured(self) -> bool:
@@ -73,12 +95,18 @@ class PointCloud:
     def __post_init__(self) -> None:
         if not len(self.vertices):
             raise InputError("the cloud has no points")
-        self.vertices = _coordinates(self.vertices, "point")
+        self.vertices = checked_coordinates(self.vertices, "point")
 
 
 def check_count(count: int, what: str) -> None:
     if count > MAX_ELEMENTS:
         raise InputError(f"{count:,} {what}; the limit is {MAX_ELEMENTS:,}")
+
+
+def check_indices(indices: np.ndarray, vertex_count: int) -> None:
+    for index in (indices.min(), indices.max()) if indices.size else ():
+        if not 0 <= index < vertex_count:
+            raise InputError(f"a face uses vertex {index:.0f}, but there are {vertex_count:,} vertices")
 
 
 def has_hue(colours: np.ndarray | None) -> bool:
@@ -93,7 +121,7 @@ def to_colours(values: np.ndarray) -> np.ndarray:
     return np.rint(values * 255 if values.max() <= 1 else values).astype(np.uint8)
 
 
-def _coordinates(values: np.ndarray, what: str) -> np.ndarray:
+def checked_coordinates(values: np.ndarray, what: str) -> np.ndarray:
     check_count(len(values), "vertices or points")
     with np.errstate(invalid="ignore"):
         values = np.require(values, np.float64, ["C", "W", "E"])

@@ -3,17 +3,21 @@
 import os
 import threading
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fewview_base.errors import WorkError, failure_reason
 from fewview_render.camera import Camera
-from fewview_render.geometry import Mesh
-from fewview_render.optional import import_optional, missing
+from fewview_render.geometry import OPAQUE, Wrap
+from fewview_render.optional import import_optional
 from fewview_render.raster.meshes import MeshPainter
 from fewview_render.raster.shading import AMBIENT, DIFFUSE
 
-_GAMMA = 2.2  # pyrender lights in linear colour, and encodes with this
+_SHADERS = Path(__file__).with_name("shaders")
+_WRAPS = {Wrap.REPEAT: 10497, Wrap.CLAMP: 33071, Wrap.MIRROR: 33648}
+_NEAREST = 9728
 _thread = threading.local()
 
 
@@ -29,10 +33,17 @@ def context() -> Any:
     if not hasattr(_thread, "renderer"):
         pyrender = _pyrender()
         try:
-            os.environ.setdefault("EGL_DEVICE_ID", _device())
-            _thread.renderer = pyrender.OffscreenRenderer(1, 1)
+            os.environ["EGL_DEVICE_ID"] = _device()
+            renderer = pyrender.OffscreenRenderer(1, 1)
         except Exception as error:  # EGL's failures arrive as half a dozen unrelated types
-            raise missing("pyrender", error) from error
+            raise WorkError(
+                f"pyrender is installed, but has no EGL device to draw on ({failure_reason(error):.200}). "
+                "Install the GPU driver's EGL library, or libegl1 and libgl1-mesa-dri to draw on the CPU, "
+                "or use --backend raster."
+            ) from error
+        # pyrender's own shaders light in linear colour, and one side only. It has no public way to others.
+        renderer._renderer._program_cache.shader_dir = str(_SHADERS)
+        _thread.renderer = renderer
     return _thread.renderer
 
 
@@ -40,25 +51,25 @@ def _device() -> str:
     """The worker's GPU, which Ray names in a variable that EGL ignores, or else Mesa, which comes last."""
     from pyrender.platforms.egl import query_devices
 
+    if not (count := len(query_devices())):
+        raise WorkError("EGL lists none")
     gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")[0]
-    return gpu if gpu.isdigit() else str(len(query_devices()) - 1)
+    device = os.environ.get("EGL_DEVICE_ID", gpu if gpu.isdigit() else str(count - 1))
+    if not device.isdigit() or int(device) >= count:
+        raise WorkError(f"EGL lists {count}, so there is no device {device}; EGL_DEVICE_ID chooses one")
+    return device
 
 
 class OpenGLPainter:
-    def __init__(self, raster: MeshPainter) -> None:
+    def __init__(self, raster: MeshPainter, revision: int) -> None:
         pyrender = _pyrender()
         self._coloured = raster.coloured
         # OpenGL's depth is that of one off-centre sample, which would back-project askew.
         self.depth = raster.depth
-        self._scene = pyrender.Scene(bg_color=[1.0, 1.0, 1.0, 1.0], ambient_light=[AMBIENT**_GAMMA] * 3)
-        self._scene.add(pyrender.Mesh(_primitives(raster.mesh, raster.normals.T)))
-        # The rasteriser's brightness where a surface faces the light, and where it is edge on.
-        headlight = np.pi * ((AMBIENT + DIFFUSE) ** _GAMMA - AMBIENT**_GAMMA)
-        self._eye = pyrender.Node(
-            camera=pyrender.IntrinsicsCamera(1, 1, 0, 0, znear=1, zfar=100),
-            light=pyrender.DirectionalLight(intensity=headlight),
-        )
-        self._scene.add_node(self._eye)
+        self._scene = pyrender.Scene(bg_color=[1.0, 1.0, 1.0, 1.0])
+        self._scene.add(pyrender.Mesh(_primitives(raster, 1.0 if revision else 2.2)))
+        # Placed objects lie from 9 to 15 away. A tight range keeps the setback of a face above rounding.
+        self._eye = self._scene.add(pyrender.IntrinsicsCamera(1, 1, 0, 0, znear=8, zfar=16))
 
     def image(self, camera: Camera) -> np.ndarray:
         lens, renderer = self._eye.camera, context()
@@ -66,7 +77,7 @@ class OpenGLPainter:
         lens.cx, lens.cy = camera.K[:2, 2] + 0.5  # OpenGL's pixel centres lie at halves
         self._scene.set_pose(self._eye, opengl_pose(camera))
         renderer.viewport_width, renderer.viewport_height = camera.width, camera.height
-        image, _ = renderer.render(self._scene)
+        image, _ = renderer.render(self._scene, _pyrender().RenderFlags.FLAT)
         return image.copy() if self._coloured else image[..., 0].copy()
 
 
@@ -77,31 +88,44 @@ def opengl_pose(camera: Camera) -> np.ndarray:
     return pose
 
 
-def _primitives(mesh: Mesh, normals: np.ndarray) -> list[Any]:
-    """One per texture. Each face is given twice, back to back, as pyrender lights only the front of one."""
-    pyrender = _pyrender()
+def _primitives(raster: MeshPainter, gamma: float) -> list[Any]:
+    """One per texture, in the terms of our shaders. The light adds up in colour raised to `gamma`."""
+    pyrender, mesh = _pyrender(), raster.mesh
     image_of_face = mesh.textures.of_face if mesh.textures else np.full(len(mesh.faces), -1)
     primitives = []
     for image in np.unique(image_of_face):
         chosen = np.flatnonzero(image_of_face == image)
-        corners = np.concatenate([mesh.faces[chosen], mesh.faces[chosen, ::-1]]).ravel()
+        corners, face_of = mesh.faces[chosen].ravel(), chosen.repeat(3)
         colours = np.ones((len(corners), 4), np.float32)
+        cutoff_and_setback = np.tile([OPAQUE, raster.setback], (len(corners), 1))
         if mesh.vertex_colours is not None:
             colours[:, :3] *= mesh.vertex_colours[corners] / 255
         if mesh.face_colours is not None:
-            colours[:, :3] *= mesh.face_colours[np.tile(chosen, 2).repeat(3)] / 255
-        texture = uv = None
+            colours[:, :3] *= mesh.face_colours[face_of] / 255
+        if mesh.transparency:
+            colours[:, 3] = mesh.transparency.opacity[corners].clip(0, 1)
+            cutoff_and_setback[:, 0] = mesh.transparency.cutoffs[face_of]
+        pixels, uv, wrap = np.full((1, 1, 4), 255, np.uint8), np.zeros((len(corners), 2)), (Wrap.REPEAT,) * 2
         if mesh.textures and image >= 0:
-            # With an alpha channel, rows of any width meet OpenGL's alignment of four bytes.
-            pixels = np.pad(mesh.textures.images[image], [(0, 0), (0, 0), (0, 1)], constant_values=255)
-            texture, uv = pyrender.Texture(source=pixels, source_channels="RGBA"), mesh.textures.uv[corners]
+            pixels, uv, wrap = (
+                mesh.textures.images[image],
+                mesh.textures.uv[corners],
+                mesh.textures.wraps[image],
+            )
+        sampler = pyrender.Sampler(magFilter=_NEAREST, wrapS=_WRAPS[wrap[0]], wrapT=_WRAPS[wrap[1]])
+        material = pyrender.MetallicRoughnessMaterial(
+            baseColorTexture=pyrender.Texture(sampler=sampler, source=pixels, source_channels="RGBA"),
+            emissiveFactor=[AMBIENT, AMBIENT + DIFFUSE, 1 / gamma],
+            doubleSided=True,
+        )
         primitives.append(
             pyrender.Primitive(
                 positions=mesh.vertices[corners],
-                normals=np.concatenate([normals[chosen], -normals[chosen]]).repeat(3, axis=0),
+                normals=raster.normals.T[face_of],
                 texcoord_0=uv,
-                color_0=colours**_GAMMA,
-                material=pyrender.MetallicRoughnessMaterial(baseColorTexture=texture, metallicFactor=0.0),
+                texcoord_1=cutoff_and_setback,
+                color_0=colours,
+                material=material,
             )
         )
     return primitives

@@ -15,12 +15,10 @@ def import_optional(library: str) -> Any:
     try:
         return importlib.import_module(library)
     except (ImportError, OSError, AttributeError) as error:  # PyOpenGL raises the last without libEGL
-        raise missing(library, error) from error
-
-
-def missing(library: str, cause: Exception) -> WorkError:
-    need, packages = _NEEDS[library]
-    return WorkError(
-        f"{need}, which did not start ({' '.join(str(cause).split()):.200}). "
-        f"Run `pip install {library}` and install the system packages {packages}."
-    )
+        need, packages = _NEEDS[library]
+        absent = isinstance(error, ModuleNotFoundError)
+        raise WorkError(
+            f"{need}, which did not start ({' '.join(str(error).split()):.200}). "
+            + (f"Run `pip install {library}` and install" if absent else "Install")
+            + f" the system packages {packages}."
+        ) from error

@@ -10,7 +10,7 @@ from fewview_render import opengl
 from fewview_render.geometry import Mesh, PointCloud
 from fewview_render.placement import Placement, object_pose, place
 from fewview_render.raster.clouds import CloudPainter
-from fewview_render.raster.duplicates import distinct_faces
+from fewview_render.raster.duplicates import distinct_faces, without_hidden_faces
 from fewview_render.raster.meshes import MeshPainter
 from fewview_render.readers import SideFile, read_geometry
 from fewview_render.settings import SUFFIXES, RenderSettings
@@ -68,12 +68,15 @@ class Scene:
             vertices = np.where(used[:, None], vertices, vertices[mesh.faces[0, 0]])
         vertices, self.placement = place(vertices, pose, self.cameras)
         if self.settings.colour and mesh.painted:
-            painter = MeshPainter(replace(mesh, vertices=vertices))
+            placed = replace(mesh, vertices=vertices)
+            painter = MeshPainter(without_hidden_faces(placed) if mesh.sided else placed)
         else:
             painter = MeshPainter(Mesh(vertices, distinct_faces(vertices, mesh.faces)))
         if not painter.normals.any():
             raise InputError("none of its faces has any area")
-        return opengl.OpenGLPainter(painter) if self.settings.backend == "pyrender" else painter
+        if self.settings.backend == "pyrender":
+            return opengl.OpenGLPainter(painter, self.settings.revision)
+        return painter
 
     def _place_cloud(self, cloud: PointCloud, pose: np.ndarray) -> CloudPainter:
         if self.settings.backend != "raster":

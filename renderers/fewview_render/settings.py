@@ -1,6 +1,7 @@
 """Everything that decides an object's pixels, and the cameras that follow from it."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,7 +12,10 @@ from fewview_base.typed_files import suggestion
 from fewview_render.camera import Camera
 from fewview_render.layouts import LAYOUTS, Layout, View
 
-SUFFIXES = frozenset({".off", ".obj", ".stl", ".ply", ".glb", ".npy", ".pcd", ".xyz", ".bin"})
+SUFFIXES = frozenset({".off", ".obj", ".stl", ".ply", ".glb", ".gltf", ".npy", ".pcd", ".xyz", ".bin"})
+REVISION = 1
+_REVISED_SUFFIXES = (".obj", ".ply", ".glb", ".gltf", ".xyz", ".txt", ".csv")
+_UNSTATED = {"version": 1, "revision": 0}
 
 BACKENDS = ("raster", "pyrender")
 POSES = ("aligned", "random", "random-yaw")
@@ -32,13 +36,20 @@ class RenderSettings:
     pose: str = "aligned"
     """`aligned` keeps the file's pose; the random ones are seeded by the object's name."""
     up: str = "auto"
-    """The file's axis that points up. `auto` is y for GLB and ScanObjectNN, which say so, and else z."""
+    """The file's axis that points up. `auto` is y for OBJ, glTF and ScanObjectNN, and else z."""
     depth: bool = False
     """Whether a depth map is made beside each image."""
     background_points: bool = False
     """Whether the points that a scan marks as background are drawn too."""
     colour: bool = True
     """Off draws shapes alone, and reads no material or texture file."""
+    version: int = 2
+    """1 in stores and runs from before 0.3.0, where `auto` is z for OBJ and OFF faces have no front."""
+    revision: int = REVISION
+    """0 keeps the matte, opaque surfaces that runs from before 0.3.0 were trained on.
+
+    A store keeps its version, but takes a new revision by drawing the samples concerned again.
+    """
 
     def __post_init__(self) -> None:
         for key, known in {"backend": BACKENDS, "pose": POSES, "up": UP_AXES}.items():
@@ -47,6 +58,16 @@ class RenderSettings:
                 raise InputError(f"Unknown {key} {value!r}. {suggestion(value, known)}")
         if not MIN_SIZE <= self.size <= MAX_SIZE:
             raise InputError(f"The size must be from {MIN_SIZE} to {MAX_SIZE} pixels, not {self.size}.")
+
+    def continuing(self, earlier: dict[str, Any], names: Iterable[str]) -> Self:
+        """These settings for putting files with these names into a store that has the `earlier` ones."""
+        revision = max([earlier.get("revision", 0), *map(self.revision_of, names)])
+        return replace(self, version=earlier.get("version", 1), revision=revision)
+
+    def revision_of(self, name: str) -> int:
+        """The last revision that may have changed the pictures of such a file."""
+        revised = self.backend == "pyrender" or name.lower().endswith(_REVISED_SUFFIXES)
+        return self.revision if revised else 0
 
     def cameras(self) -> list[Camera]:
         """The same for every object: it is the object that is moved and scaled to fit them."""
@@ -75,9 +96,10 @@ class RenderSettings:
     def to_json(self) -> dict[str, Any]:
         document = asdict(self)
         document["layout"]["views"] = list(document["layout"]["views"])
-        return document
+        # The manifest of an older store, and so its fingerprint, must stay as it is.
+        return {key: value for key, value in document.items() if _UNSTATED.get(key, ...) != value}
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> Self:
         layout = Layout(document["layout"]["name"], tuple(View(**v) for v in document["layout"]["views"]))
-        return cls(**{**document, "layout": layout})
+        return cls(**{**_UNSTATED, **document, "layout": layout})

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import trimesh
 
+from fewview_base.errors import InputError
 from fewview_render import codec
 from fewview_render.camera import Camera
 from fewview_render.geometry import Mesh
@@ -13,7 +14,7 @@ from fewview_render.placement import object_pose
 from fewview_render.raster import draw
 from fewview_render.raster.duplicates import distinct_faces
 from fewview_render.raster.meshes import MeshPainter
-from fewview_render.render import Scene, render_file
+from fewview_render.render import Scene, render_file, require_backend
 from fewview_render.settings import UP_AXES, RenderSettings
 from fewview_render.shapes import write_shapes
 
@@ -147,7 +148,7 @@ def test_pyrender_draws_the_same_picture_from_any_thread(egl):
         theirs = pool.submit(views, soup(1), backend="pyrender").result()
     ours = views(soup(1))
     assert overlap(ours < 250, theirs < 250) > 0.93  # at this size much of it is outline
-    assert np.abs(ours.astype(int) - theirs).mean() < 6
+    assert np.abs(ours.astype(int) - theirs).mean() < 3
     assert theirs.min() >= 0.3 * 255 - 2  # no back of a face is black
 
 
@@ -158,3 +159,14 @@ def test_demo_shapes_show_their_class_only_through_the_doorway(tmp_path):
         images = np.stack(render_file(file.read_bytes(), file.name, RenderSettings(size=64)).images)
         sign_pixels = np.roll((images[:, 28:] < 20).sum(axis=(1, 2)), 1 - 3 * quarter)
         assert sign_pixels[:3].min() > 150 and sign_pixels[4:11].max() == 0
+
+
+@pytest.mark.parametrize(
+    ("device", "devices", "cause"), [("7", [1], "there is no device 7"), ("0", [], "EGL lists none")]
+)
+def test_a_missing_egl_device_is_not_blamed_on_pyrender(egl, monkeypatch, device, devices, cause):
+    monkeypatch.setenv("EGL_DEVICE_ID", device)
+    monkeypatch.setattr("pyrender.platforms.egl.query_devices", lambda: devices)
+    with ThreadPoolExecutor(1) as pool, pytest.raises(InputError, match=f"no EGL device.*{cause}") as caught:
+        pool.submit(require_backend, RenderSettings(backend="pyrender")).result()
+    assert "pip install" not in str(caught.value)

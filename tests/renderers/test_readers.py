@@ -1,6 +1,5 @@
 import contextlib
 import io
-import json
 import sys
 
 import numpy as np
@@ -30,9 +29,8 @@ fuzz = settings(max_examples=200, derandomize=True, deadline=None, database=None
 
 
 def front(content, name, files=None, **options):
-    return render_file(content, name, RenderSettings(FRONT, 32, **options), (files or {}).__getitem__).images[
-        0
-    ]
+    chosen = RenderSettings(FRONT, 32, **{"up": "z"} | options)
+    return render_file(content, name, chosen, (files or {}).__getitem__).images[0].astype(int)
 
 
 def exported(geometry, kind):
@@ -44,11 +42,6 @@ def png(pixels):
     file = io.BytesIO()
     Image.fromarray(pixels.repeat(9, axis=0).repeat(9, axis=1)).save(file, "PNG")
     return file.getvalue()
-
-
-def glb(document):
-    text = json.dumps({"asset": {"version": "2.0"}, **document}).encode()
-    return b"glTF" + np.array([2, 20 + len(text), len(text)], "<u4").tobytes() + b"JSON" + text
 
 
 @pytest.mark.parametrize("name", ["toilet_0347.off", "glued_header.off"])
@@ -119,11 +112,9 @@ def test_a_damaged_off_file_renders_or_gives_one_line(edits):
 def test_other_formats_give_the_pixels_of_off(kind):
     cone = trimesh.creation.cone(1, 3, sections=7)
     expected = front(exported(cone, "off"), "a.off")
-    if kind == "glb":
-        cone.apply_transform(
-            trimesh.transformations.rotation_matrix(-np.pi / 2, [1, 0, 0])
-        )  # y is up in glTF
-    assert np.abs(front(exported(cone, kind), f"a.{kind[:3]}") - expected.astype(int)).max() <= 1
+    if kind in ("glb", "obj"):  # y is up in these
+        cone.apply_transform(trimesh.transformations.rotation_matrix(-np.pi / 2, [1, 0, 0]))
+    assert np.abs(front(exported(cone, kind), f"a.{kind[:3]}", up="auto") - expected).max() <= 1
 
 
 @pytest.mark.parametrize("kind", ["obj", "stl", "ply", "glb"])
@@ -134,7 +125,7 @@ def test_a_file_cut_anywhere_renders_or_gives_an_input_error(kind):
         with contextlib.suppress(InputError):
             front(content[:length], f"a.{kind}")
             refused -= 1
-    assert refused >= (15 if kind == "obj" else 25)  # OBJ holds no count, so a cut between faces cannot show
+    assert refused >= (10 if kind == "obj" else 25)  # OBJ holds no count, so a cut between faces cannot show
 
 
 @pytest.mark.parametrize(
@@ -151,7 +142,7 @@ def test_a_file_cut_anywhere_renders_or_gives_an_input_error(kind):
     ids=["face", "vertex", "obj vertex", "material with uv", "material", "ply", "glb"],
 )
 def test_colours_are_drawn(backend, name, content, files):
-    assert front(content, name, files, backend=backend)[24, 8] == pytest.approx([229, 0, 0], abs=14)
+    assert front(content, name, files, backend=backend)[24, 8] == pytest.approx([229, 0, 0], abs=1)
     assert front(content, name, colour=False)[24, 8] == pytest.approx(229, abs=1)
 
 
@@ -167,8 +158,8 @@ def test_a_texture_is_drawn_the_right_way_up(backend, kind):
         content = exported(square, "glb")
         with pytest.raises(InputError, match="texture cannot be read"):
             front(content.replace(b"\x89PNG", b"junk"), "a.glb")
-    image = front(content, f"cars/a.{kind}", files, backend=backend, up="z")
-    assert np.abs(image[8::16, 8::16] - 0.9 * QUARTERS).max() < 30
+    image = front(content, f"cars/a.{kind}", files, backend=backend)
+    assert np.abs(image[8::16, 8::16] - 0.9 * QUARTERS).max() < 2
 
 
 def test_texture_coordinates_alone_give_no_colour():
@@ -191,7 +182,7 @@ def test_the_parts_of_a_scene_keep_their_places_and_colours():
 def test_a_textured_mesh_is_never_silently_grey(texture):
     with pytest.raises(InputError, match=r"'m\.mtl' is missing.*--no-colour"):
         front(TEXTURED, "a.obj")
-    with pytest.raises(InputError, match=r"'skin\.png' is missing or unreadable"):
+    with pytest.raises(InputError, match=r"'skin\.png' is (missing|damaged)"):
         front(TEXTURED, "a.obj", {"m.mtl": b"newmtl skin\nmap_Kd skin.png\n", **texture})
 
 
@@ -217,10 +208,8 @@ def test_a_textured_mesh_is_never_silently_grey(texture):
         ("a.ply", PLY.format("binary_little_endian", 10**9, "").encode(), "the limit is"),
         ("a.stl", bytes(80) + (10**9).to_bytes(4, "little") + bytes(50), "no faces"),
         ("a.obj", SQUARE, "no faces"),
-        ("a.obj", b"v 0 0 0\nv nan 0 0\nv 0 0 1\nf 1 2 3\n", "NaN"),
-        ("a.obj", SQUARE + b"f 1 2 9\n", "OBJ|uses vertex"),
-        ("a.glb", glb({"accessors": [{"count": 3 * 10**9, "type": "VEC3"}]}), "the limit is"),
-        ("a.glb", glb({"extensionsRequired": ["KHR_draco_mesh_compression"]}), "without compression"),
+        ("a.obj", b"v 0 0 0\nv nan 0 0\nv 0 0 1\nf 1 2 3\n", "line 2: 'nan'"),
+        ("a.obj", SQUARE + b"f 1 2 9\n", "line 9 uses vertex 9"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

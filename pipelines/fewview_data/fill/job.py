@@ -47,6 +47,8 @@ class Job:
     """What was found wrong while listing the items."""
     passed_over: frozenset[str] = frozenset()
     """The names of samples, or of files of many samples, that the source has but a filter leaves out."""
+    revision_of: Callable[[str], int] = lambda name: 0
+    """Of a sample's name. One that was made under a lower revision is made again, or leaves the store."""
     activity: str = "Preparing"
     timeout: float = 300.0
     """Seconds that one item may take."""
@@ -83,9 +85,15 @@ def fill(
             (store / STATUS).delete()
             log.forget(shard)
         held = {name: entry for name, (entry, _, _) in log.live().items()}
-        pending = [item for item in job.items if not _is_current(job.source, item, held.get(item.name))]
+        superseded = {name for name, entry in held.items() if entry.revision < job.revision_of(name)}
+        pending = [
+            item
+            for item in job.items
+            if item.name in superseded or not _is_current(job.source, item, held.get(item.name))
+        ]
         gone = _gone(held.keys(), job)
         offered = {item.name for item in job.items}
+        _require_offered(store, superseded - offered - (gone if prune else set()))
         here = small_here and _is_small(job, pending)
         if pending and not here:
             ray.enter_context(connect())
@@ -99,7 +107,7 @@ def fill(
         with contextlib.closing(_made(job, maker, pending, here)) as results:
             failures = _commit(job, pending, results, log, confirm) if pending else {}
         moved = moved_away(log, manifest, gone, offered, arrivals)
-        dropped = gone if prune else moved
+        dropped = (gone if prune else moved) | (superseded & failures.keys())
         confirm()
         if dropped:
             (store / STATUS).delete()
@@ -118,7 +126,12 @@ def fill(
             notes.append(f"{len(moved):,} samples have moved with their files")
         if kept := gone - dropped:
             notes.append(f"{len(kept):,} samples are no longer in the source; --prune removes them")
-        if outdated := failures.keys() & held.keys():
+        if redrawn := superseded & offered:
+            notes.append(
+                f"{len(redrawn):,} samples were drawn by an earlier version, which misread some such files; "
+                "they were drawn again, and any that failed has left the store"
+            )
+        if outdated := failures.keys() & held.keys() - superseded:
             notes.append(f"{len(outdated):,} samples failed but keep the images of their earlier files")
         failed = sorted([*job.failed, *failures.values()])
         write_status(store, Status(failed, notes))
@@ -136,6 +149,15 @@ def _existing_manifest(store: Location, wanted: Manifest) -> Manifest | None:
             f"{store} was made with {'; '.join(differences)}. Use the same settings, or another folder."
         )
     return existing
+
+
+def _require_offered(store: Location, left_out: set[str]) -> None:
+    if left_out:
+        raise InputError(
+            f"{store} has samples that an earlier version drew, and it must not mix them with new ones. "
+            f"This command would leave out {len(left_out):,}, such as {min(left_out)}. Give it all their "
+            "files, or --prune to remove those that are gone, or use another folder."
+        )
 
 
 def _signature(source: Source, item: Item, side_files: Sequence[str]) -> str:
@@ -206,7 +228,11 @@ def _commit(
             if made.shard:
                 confirm()
                 entries = [
-                    dataclasses.replace(e, signature=_signature(job.source, items[e.name], e.side_files))
+                    dataclasses.replace(
+                        e,
+                        signature=_signature(job.source, items[e.name], e.side_files),
+                        revision=job.revision_of(e.name),
+                    )
                     for e in made.entries
                 ]
                 log.commit(made.shard, entries)

@@ -31,9 +31,16 @@ SPLIT_FILE = "main_split.txt"
 
 
 def render_job(
-    source: Source, settings: RenderSettings, only: str = "*", split_file: Location | None = None
+    source: Source,
+    settings: RenderSettings,
+    only: str = "*",
+    split_file: Location | None = None,
+    earlier: Manifest | None = None,
 ) -> Job:
-    """`only` is a pattern for the paths to take, in which * also stands for /."""
+    """`only` is a pattern for the paths to take, in which * also stands for /.
+
+    `earlier` is the manifest of the store to be filled, if there is one already.
+    """
     offered = [path for path in source.files if fnmatch.fnmatchcase(path, only)]
     every_path = _geometry_files(list(source.files))
     paths = [path for path in every_path if fnmatch.fnmatchcase(path, only)]
@@ -69,6 +76,8 @@ def render_job(
 
     classes = classes_of(places)
     is_scanobjectnn = (listed or containers) and set(classes) <= set(CLASSES)
+    if earlier:
+        settings = settings.continuing(earlier.settings, (item.name for item in items))
     manifest = Manifest(
         kind="objects",
         size=(settings.size, settings.size),
@@ -87,6 +96,7 @@ def render_job(
         notes=folder_notes(places),
         failed=failed,
         passed_over=frozenset(passed_over),
+        revision_of=settings.revision_of,
         activity="Rendering",
         graphics=settings.backend == "pyrender",
     )

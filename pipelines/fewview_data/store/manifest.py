@@ -66,6 +66,7 @@ class Manifest(BaseModel):
         """A field added later counts only where it is set, so that older stores keep their fingerprints."""
         fields = self.model_dump(mode="json", exclude_defaults=True)
         fields |= self.model_dump(mode="json", include=_FIRST_FIELDS)
+        fields["settings"].pop("revision", None)  # the rows' digests tell whether it changed any picture
         return json.dumps(fields, sort_keys=True).encode()
 
     @property
@@ -88,6 +89,7 @@ class Manifest(BaseModel):
         fields = json.loads(self.model_dump_json(), parse_float=lambda text: round(float(text), 6))
         fixed = ["kind", "size", "ordered", "depth", *["cameras"] * self.ordered]
         fields["settings"].pop("layout", None)  # the cameras say the same, whatever its file is called
+        fields["settings"].pop("revision", None)  # a fill draws the older samples again
         fields["settings"].pop("label_model", None)  # labels may be corrected without making a new store
         return fields["settings"] | {key: fields[key] for key in fixed}
 

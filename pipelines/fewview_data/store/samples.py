@@ -59,6 +59,8 @@ class Entry:
     image_key: str = ""
     """Of the images alone. Records of format 1 may lack it."""
     aligned_key: str = ""
+    revision: int = 0
+    """Of the way in which its kind of file was drawn."""
 
     @property
     def content_key(self) -> str:

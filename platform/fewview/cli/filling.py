@@ -31,7 +31,7 @@ def render(
     store: Target,
     layout: Annotated[str, typer.Option(help="ring12, dodeca20 or a layout file.")] = "ring12",
     size: Annotated[int, typer.Option(help="The side of the images, in pixels.")] = 224,
-    backend: Annotated[str, typer.Option(help="raster, or pyrender for textures.")] = "raster",
+    backend: Annotated[str, typer.Option(help="raster, or pyrender to draw with OpenGL.")] = "raster",
     pose: Annotated[str, typer.Option(help="aligned (as in the file), random or random-yaw.")] = "aligned",
     up: Annotated[str, typer.Option(help="The files' up axis: auto, x, y, z, -x, -y or -z.")] = "auto",
     depth: Annotated[bool, typer.Option("--depth", help="Store a depth map beside each image.")] = False,
@@ -50,6 +50,7 @@ def render(
     from fewview_data.files.location import Location
     from fewview_data.files.source import Source
     from fewview_data.sources.rendering import render_job
+    from fewview_data.store.manifest import Manifest
     from fewview_render.layouts import load_layout
     from fewview_render.settings import RenderSettings
 
@@ -65,7 +66,9 @@ def render(
         background_points=background_points,
         colour=colour,
     )
-    job = render_job(Source.open(src), settings, only, Location.of(split_file) if split_file else None)
+    source, target = Source.open(src), Location.of(store)
+    earlier = None if target.is_vacant() else Manifest.read(target)
+    job = render_job(source, settings, only, Location.of(split_file) if split_file else None, earlier)
     _fill(dataclasses.replace(job, timeout=timeout), store, prune, address, json)
 
 

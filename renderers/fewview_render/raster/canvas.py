@@ -14,6 +14,7 @@ class Canvas:
     def __init__(self, camera: Camera, density: int, background: tuple[int, int, int] = WHITE) -> None:
         if camera.distortion is not None:
             raise ValueError(f"camera {camera.name} has lens distortion; only pinhole cameras are drawn")
+        self.density = density
         red, green, blue = background
         self.samples = np.full(
             (camera.height * density, camera.width * density), red | green << 8 | blue << 16

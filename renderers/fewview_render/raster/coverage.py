@@ -8,6 +8,9 @@ The kernels avoid fast-math and BLAS, whose rounding depends on the processor.
 import numpy as np
 from numba import njit
 
+from fewview_render.geometry import OPAQUE
+from fewview_render.raster.surface import Surface, covers
+
 
 @njit(cache=True, error_model="numpy")
 def project(points: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, float]:
@@ -24,8 +27,19 @@ def project(points: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 @njit(cache=True, error_model="numpy")
-def cover_triangles(screen: np.ndarray, faces: np.ndarray, marks: np.ndarray, samples: np.ndarray) -> None:
-    """Draw projected triangles into `samples` [H, W], each with its mark."""
+def cover_triangles(
+    screen: np.ndarray,
+    faces: np.ndarray,
+    marks: np.ndarray,
+    samples: np.ndarray,
+    setback: float,
+    holes: tuple[Surface, np.ndarray, int] | None,
+) -> None:
+    """Draw projected triangles into `samples` [H, W], each with its mark.
+
+    Those that face away are drawn further off by the share `setback`. For a mesh with see-through faces,
+    `holes` has the arguments of `covers`, and the marks are face numbers.
+    """
     height, width = samples.shape
     for face in range(len(faces)):
         a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
@@ -33,6 +47,9 @@ def cover_triangles(screen: np.ndarray, faces: np.ndarray, marks: np.ndarray, sa
         top, bottom = np.ceil(max(min(ay, by, cy), 0.0)), np.ceil(min(max(ay, by, cy), height))
         if top >= bottom:
             continue
+        nearer = 1.0
+        if setback and _faces_away(screen, a, b, c):
+            nearer -= setback
         if ay > by:
             a, b, ay, by = b, a, by, ay
         if by > cy:
@@ -43,8 +60,8 @@ def cover_triangles(screen: np.ndarray, faces: np.ndarray, marks: np.ndarray, sa
         area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
         if area == 0 or np.ceil(min(ax, bx, cx)) >= max(ax, bx, cx):
             continue
-        az = screen[a, 2]
-        to_b, to_c = screen[b, 2] - az, screen[c, 2] - az
+        az = screen[a, 2] * nearer
+        to_b, to_c = screen[b, 2] * nearer - az, screen[c, 2] * nearer - az
         per_column = (to_b * (cy - ay) - to_c * (by - ay)) / area
         per_row = (to_c * (bx - ax) - to_b * (cx - ax)) / area
         # Every edge is walked from its upper end, so neighbours agree on it exactly and leave no crack.
@@ -55,7 +72,20 @@ def cover_triangles(screen: np.ndarray, faces: np.ndarray, marks: np.ndarray, sa
             other = ax + (row - ay) * upper if row < by else bx + (row - by) * lower
             left, right = np.ceil(max(min(one, other), 0.0)), np.ceil(min(max(one, other), width))
             start = az + (row - ay) * per_row + (left - ax) * per_column
-            _cover_span(samples, row, left, right, start, per_column, mark)
+            if holes is not None and holes[0].cutoffs[mark] != OPAQUE:
+                for column in range(int(left), int(right)):
+                    if covers(holes[0], holes[1], mark, np.int64(row), column, holes[2]):
+                        nearness = start + (column - left) * per_column
+                        _cover_span(samples, row, column, column + 1.0, nearness, 0.0, mark)
+            else:
+                _cover_span(samples, row, left, right, start, per_column, mark)
+
+
+@njit(cache=True, inline="always")
+def _faces_away(screen: np.ndarray, a: int, b: int, c: int) -> bool:
+    """Rows count downwards, so it is the clockwise triangle that has a positive area."""
+    ax, ay = screen[a, 0], screen[a, 1]
+    return (screen[b, 0] - ax) * (screen[c, 1] - ay) > (screen[c, 0] - ax) * (screen[b, 1] - ay)
 
 
 @njit(cache=True, error_model="numpy")

@@ -8,7 +8,7 @@ MARK = 0xFFFFFFFF
 
 
 @njit(cache=True, inline="always")
-def _pack(red: float, green: float, blue: float) -> np.int32:
+def pack(red: float, green: float, blue: float) -> np.int32:
     return np.int32(red + 0.5) | np.int32(green + 0.5) << 8 | np.int32(blue + 0.5) << 16
 
 
@@ -42,48 +42,8 @@ def light(normals: np.ndarray, colours: np.ndarray, forward: np.ndarray) -> np.n
     x, y, z = forward[0], forward[1], forward[2]
     for i in range(len(lit)):
         shade = AMBIENT + DIFFUSE * abs(normals[0, i] * x + normals[1, i] * y + normals[2, i] * z)
-        lit[i] = _pack(colours[0, i] * shade, colours[1, i] * shade, colours[2, i] * shade)
+        lit[i] = pack(colours[0, i] * shade, colours[1, i] * shade, colours[2, i] * shade)
     return lit
-
-
-@njit(cache=True, error_model="numpy")
-def paint(
-    samples: np.ndarray,
-    screen: np.ndarray,
-    faces: np.ndarray,
-    lit: np.ndarray,
-    attributes: np.ndarray,
-    texels: np.ndarray,
-    face_images: np.ndarray,
-) -> None:
-    """Replace face numbers in `samples` by colours that vary over the face.
-
-    `screen` is (column * depth, row * depth, depth) and `attributes` is (red, green, blue, u, v), per vertex.
-    `face_images` [F, 3] has each face's first place in `texels` [T, 3], and its image's width and height.
-    """
-    weights, mixed = np.empty(3), np.empty(5)
-    for row in range(samples.shape[0]):
-        for column in range(samples.shape[1]):
-            if samples[row, column] <= MARK:
-                continue
-            face = samples[row, column] & MARK
-            # Volumes spanned by the ray and each edge weigh the corners, correctly in perspective.
-            for corner in range(3):
-                a, b = faces[face, (corner + 1) % 3], faces[face, (corner + 2) % 3]
-                ax, ay = screen[a, 0] - column * screen[a, 2], screen[a, 1] - row * screen[a, 2]
-                bx, by = screen[b, 0] - column * screen[b, 2], screen[b, 1] - row * screen[b, 2]
-                weights[corner] = abs(ax * by - ay * bx) + 1e-200
-            total = weights[0] + weights[1] + weights[2]
-            for k in range(5):
-                mixed[k] = 0
-                for corner in range(3):
-                    mixed[k] += weights[corner] / total * attributes[faces[face, corner], k]
-            first, width, height = face_images[face, 0], face_images[face, 1], face_images[face, 2]
-            across = min(int(mixed[3] % 1 * width), width - 1)
-            texel = first + (height - 1 - min(int(mixed[4] % 1 * height), height - 1)) * width + across
-            for k in range(3):
-                mixed[k] *= (lit[face] >> 8 * k & 255) * (texels[texel, k] / 255**2)
-            samples[row, column] = _pack(mixed[0], mixed[1], mixed[2])
 
 
 @njit(cache=True)

@@ -6,7 +6,7 @@ from numba import njit
 from fewview_base.errors import InputError
 from fewview_render.geometry import check_count
 
-MAX_CORNERS = 1000
+MAX_CORNERS = 4096
 
 
 def triangulate(
@@ -24,6 +24,26 @@ def triangulate(
             f"a face uses vertex {indices[fault]:.12g}, but there are {len(vertices):,} vertices"
         )
     return faces, np.repeat(np.arange(len(counts)), counts)
+
+
+def corner_triangles(
+    vertices: np.ndarray, indices: np.ndarray, corners: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `triangulate`, for polygons that lie end to end, but the triangles hold places in `indices`."""
+    if (corners == 3).all():
+        check_count(len(corners), "triangles")
+        return np.arange(len(indices)).reshape(-1, 3), np.arange(len(corners))
+    places = np.arange(len(indices), dtype=np.float64)
+    return triangulate(vertices[indices], places, np.cumsum(corners) - corners, corners)
+
+
+def strip_triangles(strips: np.ndarray) -> np.ndarray:
+    """Triangles [F, 3] of places in `strips`, which numbers each corner's strip, or is -1 between them."""
+    places = np.arange(len(strips))
+    starts = np.maximum.accumulate(np.where(np.diff(strips, prepend=-1), places, 0))
+    first = np.flatnonzero((strips[:-2] >= 0) & (starts[:-2] == starts[2:]))
+    odd = (first - starts[first]) % 2  # every other triangle would face the other way
+    return np.column_stack([first, first + 1 + odd, first + 2 - odd])
 
 
 @njit(cache=True)
