@@ -6,9 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from fewview_base.typed_files import parse_yaml
+from fewview_base.typed_files import format_yaml, parse_yaml
 
 FILES = "fewview-files"  # a folder of their own, so that a user's random.py hides no module
 PLACEHOLDER = f"<{FILES}>/"  # the job puts here the folder that they were unpacked to
@@ -54,7 +52,7 @@ class JobFiles:
         if path.suffix.lower() != ".py":
             document = parse_yaml(content, str(path))
             if (rewritten := self._rewrite(document, path.parent, "")) != document:
-                content = yaml.safe_dump(rewritten, sort_keys=False).encode()
+                content = format_yaml(rewritten).encode()
         self.folder.mkdir(exist_ok=True)
         (self.folder / name).write_bytes(content)
         return name

@@ -9,7 +9,6 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-import yaml
 from pydantic import NonNegativeInt, PositiveInt, ValidationError, ValidationInfo, field_validator
 
 from fewview.config import user_code
@@ -19,7 +18,7 @@ from fewview.config.keys import LEVELS, Keys, Level, key, level_of
 from fewview.config.tasks import BUILT_IN, TaskSpec, task_spec
 from fewview.config.transmit import TransmitKeys
 from fewview_base.errors import InputError
-from fewview_base.typed_files import MAX_BYTES, parse_yaml, suggestion
+from fewview_base.typed_files import MAX_BYTES, format_yaml, parse_yaml, suggestion
 from fewview_data.files.location import Location
 
 TaskName = Literal["classify", "detect", "transmit"]
@@ -204,11 +203,7 @@ class Recipe(Keys):
             raise InputError(f"{origin}{name}={values.get(name, '…')}: {cause}") from None
 
     def to_yaml(self) -> str:
-        return yaml.safe_dump(
-            self.model_dump(mode="json", exclude=self.unread_sections),
-            sort_keys=False,
-            default_flow_style=None,
-        )
+        return format_yaml(self.model_dump(mode="json", exclude=self.unread_sections))
 
 
 def names_a_file(key: str, value: Any) -> bool:

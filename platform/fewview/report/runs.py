@@ -1,6 +1,5 @@
 """The sections of a run's chapter."""
 
-import yaml
 from matplotlib.ticker import MaxNLocator
 
 from fewview.config.recipe import STAGES, flattened
@@ -9,6 +8,7 @@ from fewview.report.charts import chart, draw_matrix
 from fewview.report.text import result_table, score_label
 from fewview.runs.run import Findings, Run
 from fewview_base.errors import InputError
+from fewview_base.typed_files import parse_yaml
 
 
 def results(evaluation: Findings) -> Section:
@@ -79,5 +79,5 @@ def curves(run: Run, metric: str) -> Section:
 def recipe(run: Run) -> Section:
     record = run.record
     rows = [["store", record.data], ["fingerprint", record.fingerprint], *map(list, record.versions.items())]
-    rows += [[key, str(value)] for key, value in flattened(yaml.safe_load(run.recipe.to_yaml()))]
+    rows += [[key, str(value)] for key, value in flattened(parse_yaml(run.recipe.to_yaml(), "recipe"))]
     return Section("Recipe and versions", [Table(["Key", "Value"], rows)], folded=True)
