@@ -17,7 +17,11 @@ from fewview_render.raster.shading import AMBIENT, DIFFUSE
 
 _SHADERS = Path(__file__).with_name("shaders")
 _WRAPS = {Wrap.REPEAT: 10497, Wrap.CLAMP: 33071, Wrap.MIRROR: 33648}
-_NEAREST = 9728
+_NEAREST, _LINEAR = 9728, 9729
+_LIGHT = (AMBIENT, AMBIENT + DIFFUSE, 1.0)
+"""On a face seen edge on and head on, and 1 / gamma."""
+_PYRENDER_LIGHT = (AMBIENT, 0.874, 1 / 2.2)
+"""What pyrender's own shaders came to, which runs from before 0.3.0 were trained on."""
 _thread = threading.local()
 
 
@@ -67,7 +71,7 @@ class OpenGLPainter:
         # OpenGL's depth is that of one off-centre sample, which would back-project askew.
         self.depth = raster.depth
         self._scene = pyrender.Scene(bg_color=[1.0, 1.0, 1.0, 1.0])
-        self._scene.add(pyrender.Mesh(_primitives(raster, 1.0 if revision else 2.2)))
+        self._scene.add(pyrender.Mesh(_primitives(raster, revision)))
         # Placed objects lie from 9 to 15 away. A tight range keeps the setback of a face above rounding.
         self._eye = self._scene.add(pyrender.IntrinsicsCamera(1, 1, 0, 0, znear=8, zfar=16))
 
@@ -88,9 +92,10 @@ def opengl_pose(camera: Camera) -> np.ndarray:
     return pose
 
 
-def _primitives(raster: MeshPainter, gamma: float) -> list[Any]:
-    """One per texture, in the terms of our shaders. The light adds up in colour raised to `gamma`."""
+def _primitives(raster: MeshPainter, revision: int) -> list[Any]:
+    """One per texture, in the terms of our shaders."""
     pyrender, mesh = _pyrender(), raster.mesh
+    light, magnify = (_LIGHT, _NEAREST) if revision else (_PYRENDER_LIGHT, _LINEAR)
     image_of_face = mesh.textures.of_face if mesh.textures else np.full(len(mesh.faces), -1)
     primitives = []
     for image in np.unique(image_of_face):
@@ -112,10 +117,10 @@ def _primitives(raster: MeshPainter, gamma: float) -> list[Any]:
                 mesh.textures.uv[corners],
                 mesh.textures.wraps[image],
             )
-        sampler = pyrender.Sampler(magFilter=_NEAREST, wrapS=_WRAPS[wrap[0]], wrapT=_WRAPS[wrap[1]])
+        sampler = pyrender.Sampler(magFilter=magnify, wrapS=_WRAPS[wrap[0]], wrapT=_WRAPS[wrap[1]])
         material = pyrender.MetallicRoughnessMaterial(
             baseColorTexture=pyrender.Texture(sampler=sampler, source=pixels, source_channels="RGBA"),
-            emissiveFactor=[AMBIENT, AMBIENT + DIFFUSE, 1 / gamma],
+            emissiveFactor=light,
             doubleSided=True,
         )
         primitives.append(

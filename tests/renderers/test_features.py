@@ -5,6 +5,7 @@ import json
 import DracoPy
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -136,6 +137,25 @@ def test_a_ply_cloud_with_a_line_in_it_keeps_its_points():
 def test_a_run_from_before_the_revision_gets_its_matte_and_opaque_surfaces(front, png):
     files = {"m.mtl": b"newmtl m\nKd 0.5\nd 0.5\nKe 1 1 1\nmap_Kd a.png", "a.png": png(QUARTERS)}
     assert front(OBJ, "a.obj", files, version=1, revision=0)[8::16, 8::16] == lit(QUARTERS)
+
+
+def test_text_in_other_encodings(front):
+    names = [name.encode("gbk") for name in ("红色", "蓝色")]
+    files = {"m.mtl": b"newmtl %s\nKd 1 0 0\nnewmtl %s\nKd 0 0 1" % tuple(names)}
+    assert front(OBJ.replace(b"usemtl m", b"usemtl " + names[0]), "a.obj", files)[9, 9] == lit(R)
+    assert front(OBJ.decode().encode("utf-16"), "a.obj", {"m.mtl": b"newmtl m\nKd 0 1 0"})[9, 9] == lit(G)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_triangles_of_a_polygon_cover_it_once(seed):
+    """A skyline on whole numbers has many corners in line with others, where ears are easily cut wrongly."""
+    random = np.random.default_rng(seed)
+    heights = random.integers(1, 4, 6)
+    outline = [(0, 0), (6, 0), *((x + side, heights[x]) for x in range(5, -1, -1) for side in (1, 0))]
+    corners = np.roll(np.pad(outline, [(0, 0), (0, 1)]), random.integers(14), axis=0)[:: seed % 2 * 2 - 1]
+    text = "".join(f"v {x} {y} {z}\n" for x, y, z in corners) + "f " + " ".join(map(str, range(1, 15)))
+    mesh = read(text.encode(), "a.obj")
+    assert trimesh.Trimesh(mesh.vertices, mesh.faces).area == pytest.approx(heights.sum())
 
 
 def test_zbrush_colours(front):

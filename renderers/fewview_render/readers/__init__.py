@@ -32,6 +32,8 @@ def read_geometry(
         raise InputError("the file is empty")
     if suffix == ".bin":
         return read_bin(content, settings.background_points)
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and suffix != ".stl":
+        content = content.decode("utf-16", "replace").encode()
     content = content.removeprefix(codecs.BOM_UTF8)
     with np.errstate(all="ignore"):  # what overflows is refused later, as not finite
         if suffix in (".obj", ".ply", ".glb", ".gltf"):

@@ -1,5 +1,6 @@
 """The material libraries of OBJ files."""
 
+import codecs
 import math
 import re
 from dataclasses import replace
@@ -50,7 +51,7 @@ class MaterialLibraries:
 def _parse(content: bytes) -> dict[str, dict[str, str]]:
     materials: dict[str, dict[str, str]] = {}
     statements: dict[str, str] = {}
-    for line in content.decode("utf-8-sig", "replace").splitlines():
+    for line in content.removeprefix(codecs.BOM_UTF8).splitlines():
         keyword, rest = split_statement(line)
         if keyword == "newmtl":
             statements = materials[rest] = {}
@@ -59,9 +60,10 @@ def _parse(content: bytes) -> dict[str, dict[str, str]]:
     return materials
 
 
-def split_statement(line: str) -> tuple[str, str]:
+def split_statement(line: bytes) -> tuple[str, str]:
     """Its keyword in lower case, and the rest without a comment. A name such as `Material #25` is none."""
-    keyword, _, rest = re.sub(r"\s#(\s.*)?$", "", line.replace("\t", " ")).strip().partition(" ")
+    text = line.decode(errors="backslashreplace").replace("\t", " ")  # names in another encoding stay apart
+    keyword, _, rest = re.sub(r"\s#(\s.*)?$", "", text).strip().partition(" ")
     return keyword.lower(), rest.strip()
 
 

@@ -17,7 +17,7 @@ class ObjText:
 
     def __init__(self, content: bytes) -> None:
         if b"\0" in content[:100]:
-            raise InputError("not an OBJ file in ASCII or UTF-8")
+            raise InputError("not an OBJ file: it is not text")
         content = content.replace(b"\r\n", b"\n").translate(bytes.maketrans(b"\r\t", b"\n "))
         content = re.sub(rb"\n ++", b"\n", content.lstrip(b" "))
         if b"\\\n" in content:  # it joins two lines, unless it ends a comment or a folder's name
@@ -36,9 +36,7 @@ class ObjText:
     def statements(self, keyword: str) -> Iterator[tuple[int, str]]:
         """The line, and the text after the keyword, of a statement that is rare."""
         for line in self.lines(keyword[:3]):
-            found, rest = split_statement(
-                self.content[self._starts[line] : self._ends[line]].decode(errors="replace")
-            )
+            found, rest = split_statement(self.content[self._starts[line] : self._ends[line]])
             if found == keyword.lower():
                 yield line, rest
 

@@ -98,7 +98,10 @@ def _read_element(body: np.ndarray, at: int, element: Element, order: str, name:
     if not lists:
         row = np.dtype([(key, stored(dtype)) for key, dtype in element.types.items()])
         rows = np.frombuffer(body, row, element.count, at)
-        element.values = {key: rows[key] for key in element.types}
+        # Text is rounded as its header says, so that it gives the same mesh as a binary file.
+        element.values = {
+            k: rows[k].astype(t) if t.kind == "f" else rows[k] for k, t in element.types.items()
+        }
         return at + rows.nbytes
     places = np.empty((len(sizes), element.count), np.int64)
     doubles = np.empty(0) if order else body.view(np.float64)

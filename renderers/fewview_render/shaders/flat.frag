@@ -15,7 +15,8 @@ out vec4 frag_color;
 
 void main()
 {
-    vec4 shown = colour * texture(material.base_color_texture, uv);
+    vec4 lit = vec4(pow(max(colour.rgb, 0), vec3(material.emissive_factor.z)), colour.a);
+    vec4 shown = lit * texture(material.base_color_texture, uv);
     // As in the rasteriser, a blended face covers as many of four samples as its opacity says.
     int samples = cutoff < 0 ? int(4 * shown.a + 0.5) : 4 * int(shown.a >= cutoff - 1e-6);
     gl_SampleMask[0] = ((1 << samples) - 1) * 0x1111;

@@ -26,9 +26,9 @@ void main()
     if (dot(facing, seen) > 0)
         seen *= 1 + cutoff_and_setback.y;
     gl_Position = P * vec4(seen, 1);
-    vec2 ends = pow(material.emissive_factor.xy, vec2(1 / material.emissive_factor.z));
-    float light = pow(mix(ends.x, ends.y, abs(facing.z)), material.emissive_factor.z);
-    colour = vec4(color_0.rgb * light, color_0.a);
+    float gamma = 1 / material.emissive_factor.z;
+    vec2 ends = pow(material.emissive_factor.xy, vec2(gamma));
+    colour = vec4(pow(color_0.rgb, vec3(gamma)) * mix(ends.x, ends.y, abs(facing.z)), color_0.a);
     uv = texcoord_0;
     cutoff = cutoff_and_setback.x;
 }
