@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import trimesh
 
 from fewview.evaluation.evaluate import evaluate
 from fewview.prediction.predictor import Predictor
@@ -38,3 +39,16 @@ def test_the_run_scores_predicts_and_reports_as_it_did(stored):
     rows = Predictor(run.location, views="all", backend="torch").predict(stored / "store", split="test")
     assert sum(row["sample"].startswith(f"{row['label']}/") for row in rows) == 3
     assert b"75.0% with all 4 views" in write_report([run.location], stored / "page.html").read_bytes()
+
+
+def test_the_run_takes_obj_as_z_up_unless_it_is_told_otherwise(stored):
+    def answer(name, **options):
+        predictor = Predictor(stored / "run", views="all", backend="torch", **options)
+        return predictor.predict(stored / name)[0]["confidence"]
+
+    for name in ("upright.off", "upright.obj"):
+        trimesh.creation.box([1, 2, 5]).export(stored / name)
+    trimesh.creation.box([1, 5, 2]).export(stored / "lying.obj")
+    assert (
+        answer("upright.off") == answer("upright.obj") == answer("lying.obj", up="y") != answer("lying.obj")
+    )

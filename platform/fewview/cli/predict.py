@@ -23,6 +23,9 @@ def predict(
         float | None, typer.Option(help="Stop once the answer is surer than this, from 0 to 1.")
     ] = None,
     split: Annotated[str, typer.Option(help="Of a store: train, validation, test or all.")] = "all",
+    up: Annotated[
+        str | None, typer.Option(help="The meshes' up axis, as for `render`. By default the run's.")
+    ] = None,
     network: Network = None,
     precision: Annotated[
         str | None, typer.Option(metavar="auto|float32", help="By default the run's.")
@@ -52,6 +55,7 @@ def predict(
         "backend": backend,
         "batch": batch,
         "selector": selector,
+        "up": up,
     }
     answers = predict_all(run, inputs, options, split, address, progress)
     for line in answers.notes():

@@ -22,8 +22,8 @@ from fewview_render.codec import decode_image
 from fewview_render.settings import SUFFIXES, RenderSettings
 
 
-def open_samples(where: Where, manifest: Manifest, split: str = "all") -> SampleSource:
-    """`manifest` is that of the run's store."""
+def open_samples(where: Where, manifest: Manifest, split: str = "all", up: str | None = None) -> SampleSource:
+    """`manifest` is that of the run's store. `up` replaces its up axis for meshes and clouds."""
     location = Location.of(where)
     if location.is_dir() and (location / MANIFEST).exists():
         store = Store.open(location)
@@ -35,7 +35,7 @@ def open_samples(where: Where, manifest: Manifest, split: str = "all") -> Sample
         return _frames(source, manifest)
     if any(path.lower().endswith((*SUFFIXES, *HDF5_SUFFIXES)) for path in source.files):
         if "layout" in manifest.settings:
-            return _meshes(source, RenderSettings.from_json(manifest.settings))
+            return _meshes(source, RenderSettings.from_json(manifest.settings | ({"up": up} if up else {})))
         if not _images(source):
             raise InputError(
                 f"{location}: the run was trained on images, so it has no cameras to render with"
