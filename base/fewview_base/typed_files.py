@@ -87,7 +87,9 @@ _Writer.add_implicit_resolver(
 
 def format_yaml(document: Any) -> str:
     """YAML that `parse_yaml`, and a user's script with a YAML 1.1 reader, both read back the same."""
-    return yaml.dump(document, Dumper=_Writer, default_flow_style=None, sort_keys=False)
+    flat = isinstance(document, dict) and not any(isinstance(v, dict | list) for v in document.values())
+    style = False if flat else None  # PyYAML would put a flat document on one line
+    return yaml.dump(document, Dumper=_Writer, default_flow_style=style, allow_unicode=True, sort_keys=False)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

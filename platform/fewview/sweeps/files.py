@@ -16,6 +16,7 @@ from fewview_tune.spec import Objective, Resources, Space, SweepSpec
 SHIPPED = {file.name.removesuffix(".yaml"): file for file in (files("fewview_tune") / "sweeps").iterdir()}
 _RECIPE_KEYS = Recipe().values()
 _LIST_KEYS = ("stages", "cameras", "train_views")
+_SWITCHES = {"on": True, "yes": True, "off": False, "no": False}
 _SECTIONS: dict[str, type[BaseModel]] = {"resources": Resources, "objective": Objective, "search": Space}
 
 
@@ -109,6 +110,8 @@ class _Labels:
     def _label(self, key: str, value: Any, folder: Path) -> Any:
         if isinstance(value, list):
             return [self._label(key, item, folder) for item in value]
+        if isinstance(value, str) and isinstance(_RECIPE_KEYS.get(key, ""), bool | None):
+            value = _SWITCHES.get(value.lower(), value)  # so that on and true are one setting
         if not names_a_file(key, value):
             return value
         path = str((folder / Path(value).expanduser()).absolute())

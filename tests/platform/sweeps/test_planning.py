@@ -169,3 +169,9 @@ def test_the_tables_say_when_two_versions_ran_the_trials(shape_store, trained, t
     file.write_text(json.dumps({k: v for k, v in json.loads(file.read_text()).items() if k != "version"}))
     sweep = run_sweep("views", shape_store, tmp_path, trained, {"views": [2, 3]})
     assert f"come from fewview 0.1.0 and {__version__}" in sweep.notes[0]
+
+
+def test_a_switch_is_one_setting_however_it_is_spelt(tmp_path):
+    (tmp_path / "sweep.yaml").write_text("grid: {augment: [On, no]}\nvariants: {no: {}, 01: {views: 03}}")
+    spec = load_sweep(str(tmp_path / "sweep.yaml"), {}).spec
+    assert (spec.grid, spec.variants) == ({"augment": [True, False]}, {"no": {}, "01": {"views": 3}})

@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import yaml
-
 from fewview_base.errors import InputError
-from fewview_base.typed_files import parse_yaml, suggestion
+from fewview_base.typed_files import format_yaml, parse_yaml, suggestion
 
 LABELS_FILE = "labels.yaml"
 KEYS = ("frames", "model")
@@ -68,4 +66,4 @@ def format_labelled_frames(frames: Iterable[int], model: str | None = None) -> s
             parts.append(f"{numbers[start]}-{numbers[end - 1]}" + f" every {step}" * (step > 1))
             start = end
     document = {"frames": ", ".join(parts)} | ({"model": model} if model else {})
-    return HEADING + yaml.safe_dump(document, allow_unicode=True, sort_keys=False)
+    return HEADING + format_yaml(document)
