@@ -54,6 +54,8 @@ class Job:
     """Seconds that one item may take."""
     graphics: bool = False
     """The work needs a process of its own for an OpenGL context, and a GPU where there is one."""
+    wants_gpu: bool = False
+    """The work runs a network, which stays loaded on a GPU where there is one."""
 
 
 @dataclass(frozen=True)
@@ -214,7 +216,7 @@ def _made(job: Job, maker: ChunkMaker, items: list[Item], here: bool) -> Generat
     else:
         from fewview_data.fill.ray_workers import map_chunks
 
-        yield from map_chunks(maker, items, _item_pixels(job), job.graphics)
+        yield from map_chunks(maker, items, _item_pixels(job), job.graphics, job.wants_gpu)
 
 
 def _commit(

@@ -34,7 +34,9 @@ class _Worker:
             return str(error)
 
 
-def map_chunks(maker: ChunkMaker, items: list[Item], item_pixels: int, graphics: bool) -> Iterator[Made]:
+def map_chunks(
+    maker: ChunkMaker, items: list[Item], item_pixels: int, graphics: bool, wants_gpu: bool = False
+) -> Iterator[Made]:
     """Results in the order in which they finish."""
     resources = ray.cluster_resources()
     cpus = max(int(resources.get("CPU", 1)), 1)
@@ -42,11 +44,14 @@ def map_chunks(maker: ChunkMaker, items: list[Item], item_pixels: int, graphics:
     dataset = ray.data.from_arrow([pa.table({"chunk": [pickle.dumps(chunk)]}) for chunk in chunks])
     dataset.context.enable_progress_bars = False
     options: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow", "num_cpus": 1}
-    if graphics:
-        if gpus := resources.get("GPU"):
+    gpus = resources.get("GPU")
+    if graphics or (wants_gpu and gpus):
+        if gpus:
             options["num_gpus"] = 1 / math.ceil(cpus / gpus)
+        # A pool grows only while tasks queue at its actors, which these never do, so it starts full.
+        size = min(cpus, len(chunks))
         pool = ray.data.ActorPoolStrategy(
-            min_size=1, max_size=min(cpus, len(chunks)), max_tasks_in_flight_per_actor=1
+            min_size=1, initial_size=size, max_size=size, max_tasks_in_flight_per_actor=1
         )
         results = dataset.map_batches(_Worker, fn_constructor_args=[maker], compute=pool, **options)
     else:
