@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 
+from fewview_base.spreadsheets import to_csv
 from fewview_tune import tables
 from fewview_tune.summary import Results
 from fewview_tune.trials import Outcome, Trial
@@ -93,7 +94,7 @@ def test_a_users_text_stays_text():
     results = results_of(({"variant": name}, [(1, -2)]))
     table = tables.summary_table(results)
 
-    (row,) = csv.DictReader(io.StringIO(tables.to_csv(results.summary)))
+    (row,) = csv.DictReader(io.StringIO(to_csv(results.summary)))
     assert (row["variant"], float(row["score"])) == (f"'{name}", -2)
 
     tokens = MarkdownIt().enable("table").parse(tables.to_markdown(table, []))

@@ -73,15 +73,6 @@ def mean_text(mean: float, deviation: float) -> str:
     return _number(mean, ".1f") + ("" if pd.isna(deviation) else f" ± {deviation:.1f}")
 
 
-def to_csv(table: pd.DataFrame) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
-
-    return str(table.map(inert).to_csv(index=False))
-
-
 def to_markdown(table: pd.DataFrame, notes: list[str]) -> str:
     def escaped(text: str) -> str:
         # An underscore within a word marks nothing up, and keys are full of them.

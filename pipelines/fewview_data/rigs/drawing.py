@@ -12,6 +12,7 @@ from fewview_render.codec import coloured
 
 Colour = tuple[int, int, int]
 WHITE, BLACK, GRID = (255, 255, 255), (0, 0, 0), (255, 214, 10)
+CHOSEN, UNUSED = (0, 122, 255), (170, 170, 170)
 FAR_PIXELS = 1e5
 
 
@@ -92,6 +93,14 @@ class PlanDrawing:
     def people(self, positions: np.ndarray, colour: Colour) -> None:
         for pixel in self.pixels(positions):
             _dot(self.image, pixel, 3, colour)
+
+    def trail(self, positions: np.ndarray, colour: Colour, name: str) -> None:
+        """Someone who has walked through these positions."""
+        pixels = self.pixels(positions)
+        _stroke(self.image, pixels, colour, 2)
+        _dot(self.image, pixels[-1], 5, colour)
+        corner = (pixels[-1] + (8, -5)).astype(int).tolist()
+        cv2.putText(self.image, name, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, 1, cv2.LINE_AA)
 
     def camera(self, camera: Camera, colour: Colour) -> None:
         """Its place and heading; at the picture's edge if it stands further out."""

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from fewview.config.recipe import Recipe
 from fewview.config.version import __version__
 from fewview_base.errors import InputError
+from fewview_base.spreadsheets import to_csv
 from fewview_data.files.location import Location
 from fewview_tune import tables
 from fewview_tune.spec import Setting
@@ -121,7 +122,7 @@ def save_tables(folder: Location, sweep: Sweep) -> None:
     results = sweep.results
     for name in ("trials", "summary", "policies"):
         (folder / f"{name}.parquet").write_bytes(getattr(results, name).to_parquet(index=False))
-        (folder / f"{name}.csv").write_bytes(tables.to_csv(getattr(results, name)).encode())
+        (folder / f"{name}.csv").write_bytes(to_csv(getattr(results, name)).encode())
     for name, table in ("summary", tables.summary_table(results)), ("policies", tables.policy_table(results)):
         (folder / f"{name}.md").write_bytes(tables.to_markdown(table, sweep.notes).encode())
         (folder / f"{name}.tex").write_bytes(tables.to_latex(table, sweep.notes).encode())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewview.tasks.base import Drawing, Example
-from fewview_data.rigs.drawing import PlanDrawing, ViewDrawing
+from fewview_data.rigs.drawing import CHOSEN, UNUSED, PlanDrawing, ViewDrawing
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.labels import positions
 from fewview_data.rigs.rig import Rig
@@ -11,7 +11,6 @@ from fewview_data.rigs.scores import MATCH_METRES, match
 
 VIEW_WIDTH, PLAN_SIDE = 360, 480
 HIT, MISS, FALSE_ALARM = (255, 255, 255), (255, 149, 0), (255, 45, 190)
-CHOSEN, UNUSED = (0, 122, 255), (170, 170, 170)
 
 
 def draw_frame(rig: Rig, grid: Ground, example: Example, found: np.ndarray) -> Drawing:
