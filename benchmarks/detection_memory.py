@@ -16,7 +16,7 @@ from detection_speed import new_stage, train
 from fewview.tasks.detect.crowd import write_frames
 from fewview_data.files.source import Source
 from fewview_data.rigs.labels import positions
-from fewview_data.rigs.published import WILDTRACK, read_people, read_rig
+from fewview_data.rigs.published import find_layout, read_people, read_rig
 from fewview_data.store import Store
 
 TARGETS_GB = {"detect": 4, "mvdet": 16}
@@ -37,9 +37,10 @@ def main() -> None:
         return
     if not store.exists():
         source = Source.open(options.wildtrack)
-        frames = list(read_people(source, WILDTRACK).items())
+        rig = read_rig(source, find_layout(source), [(1080, 1920)] * 7, None)
+        frames = list(read_people(source, rig).items())
         crowd = {frame: positions(people) for frame, people in frames[:: len(frames) // options.frames]}
-        write_frames(options.work / "crowd", read_rig(source, WILDTRACK, [(1080, 1920)] * 7), crowd)
+        write_frames(options.work / "crowd", rig, crowd)
         subprocess.run(
             [sys.executable, "-m", "fewview", "prepare", options.work / "crowd", store], check=True
         )

@@ -91,7 +91,7 @@ def test_every_command_parses_and_every_link_leads_somewhere(cli, page):
 
 def test_the_example_files_are_read(tmp_path):
     ((_, rig),) = blocks(ROOT / "docs" / "detection.md", "yaml")
-    assert list(parse_rig_file(rig.encode(), "rig.yaml")[1]) == ["door"]
+    assert list(parse_rig_file(rig.encode(), "rig.yaml").cameras) == ["door"]
     ((_, layout),) = blocks(ROOT / "docs" / "rendering.md", "yaml")
     (tmp_path / "layout.yaml").write_text(layout)
     assert len(load_layout(str(tmp_path / "layout.yaml")).views) == 3

@@ -35,6 +35,13 @@ def foot_errors(rig: Rig, people: Sequence[Person]) -> dict[str, float]:
     }
 
 
+def boxes_fit(rig: Rig, people: Sequence[Person]) -> bool:
+    """Whether everybody stands on the ground, and most cameras have boxes that prove the positions."""
+    boxed = [(camera, *boxes_in(people, number)) for number, camera in enumerate(rig.cameras)]
+    agree = [_box_problem(camera, standing, boxes) is None for camera, standing, boxes in boxed if len(boxes)]
+    return 2 * sum(agree) > len(agree) and bool(rig.ground.contains(positions(people)).all())
+
+
 def find_problems(rig: Rig, people: Sequence[Person]) -> list[str]:
     problems = []
     for number, camera in enumerate(rig.cameras):

@@ -66,6 +66,16 @@ def coverage(camera: Camera, ground: Ground) -> np.ndarray:
     return in_frame(camera, project(camera, at_height(ground.centres(), 0)))
 
 
+def has_negative_depths(camera: Camera, ground: Ground) -> bool:
+    """Whether it looks away from the floor, and more of the ground falls into its picture from behind."""
+    middle_and_bottom = np.array([[0.5, 0.5], [0.5, 0.9]]) * (camera.width, camera.height)
+    if np.isfinite(on_floor(dataclasses.replace(camera, distortion=None), middle_and_bottom)).any():
+        return False
+    turned = dataclasses.replace(camera, rotation=-camera.rotation, translation=-camera.translation)
+    coarse = dataclasses.replace(ground, cell=ground.cell * max(max(ground.shape) / 100, 1))
+    return bool(coverage(turned, coarse).sum() > coverage(camera, coarse).sum())
+
+
 def _fold_radius(camera: Camera) -> float:
     """Past this distance from the axis the lens polynomial turns round, and far points land in the image."""
     if camera.distortion is None:

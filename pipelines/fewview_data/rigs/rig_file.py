@@ -8,14 +8,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from fewview_base.errors import InputError
 from fewview_base.typed_files import format_yaml, parse_yaml, suggestion
-from fewview_data.rigs.calibration.fitting import Optics
-from fewview_data.rigs.calibration.floor_points import solve_camera
+from fewview_data.files.source import Source
 from fewview_data.rigs.ground import FIELD_UNIT_METRES, Ground
 from fewview_data.rigs.rig import Rig
-from fewview_render.camera import Camera
 
 RIG_FILE = "rig.yaml"
 MAX_CAMERAS = 256
+MAX_POINTS = 500
 MAX_CELLS = 25_000_000
 MAX_SIDE_METRES = 500
 
@@ -27,7 +26,8 @@ def _flattened(value: Any) -> Any:
     return [number for part in value for number in (part if isinstance(part, list) else [part])]
 
 
-Numbers = Annotated[list[float], BeforeValidator(_flattened)]
+Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+Numbers = Annotated[list[Number], BeforeValidator(_flattened)]
 
 
 class _Section(BaseModel):
@@ -36,42 +36,66 @@ class _Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
+        if not isinstance(given, dict | None):
             raise ValueError(f"expected the keys {', '.join(cls.model_fields)}")
-        for key in given.keys() - cls.model_fields.keys():
-            raise ValueError(f"unknown key {key!r}. {suggestion(str(key), cls.model_fields)}")
-        return given
+        known, values = {key.lower(): key for key in cls.model_fields}, {}
+        for key, value in (given or {}).items():
+            if not (name := known.get(str(key).lower())):
+                raise ValueError(f"unknown key {key!r}. {suggestion(str(key), cls.model_fields)}")
+            if name in values:
+                raise ValueError(f"{name} is given twice")
+            values[name] = value
+        return values
 
 
 class Calibration(_Section):
-    """A camera, short of the size of its images."""
+    """What is known of a camera. `calibration.cameras` tells whether it is enough."""
 
     K: Annotated[Numbers, Field(min_length=9, max_length=9)] | None = None
     distortion: Numbers | None = None
-    rvec: Annotated[Numbers, Field(min_length=3, max_length=3)] | None = None
+    rvec: Numbers | None = None
+    R: Annotated[Numbers, Field(min_length=9, max_length=9)] | None = None
     tvec: Annotated[Numbers, Field(min_length=3, max_length=3)] | None = None
-    points: Annotated[list[tuple[float, float, float, float]], Field(min_length=4)] | None = None
-    offset: float | None = None
+    points: Annotated[list[list[Number]], Field(max_length=MAX_POINTS)] | None = None
+    """Pixels and their places on the floor."""
+    opencv: Annotated[list[str], BeforeValidator(lambda given: _flattened([given]))] | None = None
+    """Files that hold any of the above."""
+    image: str | None = None
+    """Its image in the COLMAP model."""
+    offset: Number | None = None
     """Seconds by which this camera's video started later than the first camera's."""
 
     @model_validator(mode="after")
     def _is_a_camera(self) -> Self:
-        if self.points:
-            return self
-        if not (self.K and self.rvec and self.tvec):
-            raise ValueError("give K, rvec and tvec, or points")
-        if self.K[6:] != [0, 0, 1] or self.K[0] <= 0 or self.K[4] <= 0:
+        if self.K and (self.K[6:] != [0, 0, 1] or self.K[0] <= 0 or self.K[4] <= 0):
             raise ValueError("K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above 0")
         if len(self.distortion or []) not in (0, 4, 5, 8, 12, 14):
             raise ValueError("distortion must hold 4, 5, 8, 12 or 14 of OpenCV's coefficients")
+        if self.R and self.rvec:
+            raise ValueError("give rvec or R, not both")
+        if len(turn := self.R or self.rvec or []) not in (0, 3, 9):
+            raise ValueError("rvec must hold 3 numbers")
+        if len(turn) == 9:
+            matrix = np.reshape(turn, (3, 3))
+            if not np.allclose(matrix @ matrix.T, np.eye(3), atol=0.02) or np.linalg.det(matrix) < 0:
+                raise ValueError(
+                    "R is no rotation: its rows must be right-handed unit vectors at right angles"
+                )
+        for number, point in enumerate(self.points or [], 1):
+            if len(point) != 4:
+                raise ValueError(
+                    f"point {number} holds {len(point)} numbers; write [u, v, x, y], with decimal points"
+                )
         return self
 
-    def camera(self, name: str, height: int, width: int) -> Camera:
-        if self.points:
-            return solve_camera(name, Optics(height, width), np.array(self.points)).camera
-        rotation = cv2.Rodrigues(np.array(self.rvec))[0]
-        lens = np.array(self.distortion or [])
-        return Camera(name, width, height, np.array(self.K), rotation, np.array(self.tvec), lens)
+
+class ColmapSection(_Section):
+    model: str
+    """The folder of cameras.txt and images.txt."""
+    scale: Number = Field(gt=0)
+    """Metres for each of the model's units."""
+    floor: list[tuple[Number, Number, Number]] = Field(min_length=3, max_length=MAX_POINTS)
+    """Points of the model that lie on the floor. The first is the origin, and the second lies along x."""
 
 
 class _GroundSection(_Section):
@@ -92,16 +116,32 @@ class _GroundSection(_Section):
         return self
 
 
-class _RigFile(_Section):
-    ground: _GroundSection
-    cameras: dict[str, Calibration] = Field(min_length=1, max_length=MAX_CAMERAS)
+class RigFile(_Section):
+    """As typed, and perhaps not finished."""
+
+    ground: _GroundSection | None = None
+    cameras: dict[str, Calibration] = Field({}, max_length=MAX_CAMERAS)
+    colmap: ColmapSection | None = None
+    negative_depths: bool = False
+    """The calibration puts what a camera sees behind it, as that of a left-handed world does."""
+    plan_width: Number | None = Field(None, gt=0)
+    """The metres across the floor plan's picture, which only the page of `fewview calibrate` needs."""
+
+    @property
+    def floor(self) -> Ground | None:
+        return Ground(**self.ground.model_dump()) if self.ground else None
 
 
-def parse_rig_file(content: bytes, name: str) -> tuple[Ground, dict[str, Calibration]]:
-    document = validated(_RigFile, parse_yaml(content, name), name)
+def parse_rig_file(content: bytes, name: str) -> RigFile:
+    document: RigFile = validated(RigFile, parse_yaml(content, name), name)
     if len({camera.lower() for camera in document.cameras}) < len(document.cameras):
         raise InputError(f"{name}: two cameras' names differ only in letter case")
-    return Ground(**document.ground.model_dump()), document.cameras
+    return document
+
+
+def read_rig_file(source: Source) -> RigFile | None:
+    path = source.find(RIG_FILE)
+    return parse_rig_file(source.read(path), source.describe(path)) if path else None
 
 
 def validated(section: type[BaseModel], document: Any, name: str) -> Any:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from fewview_base.errors import InputError
 from fewview_data.files.source import Source, composed
 from fewview_data.rigs import published
+from fewview_data.rigs.calibration.cameras import Calibrator
 from fewview_data.rigs.frames.finding import Frames, image_folders, open_frames, videos
 from fewview_data.rigs.rig import Rig
-from fewview_data.rigs.rig_file import RIG_FILE, parse_rig_file
+from fewview_data.rigs.rig_file import RIG_FILE, RigFile, read_rig_file
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,8 @@ class Site:
     frames: Frames
     notes: list[str]
     """What the user should know."""
-    data_set: published.DataSet | None = None
+    published_layout: bool = False
+    """It is laid out as Wildtrack or MultiviewX is."""
 
 
 def is_rig(source: Source) -> bool:
@@ -32,25 +34,35 @@ def is_rig(source: Source) -> bool:
 
 def open_site(source: Source) -> Site:
     """Labels are not read here: see `annotations.people`."""
-    if rig_file := source.find(RIG_FILE):
+    rig_file = read_rig_file(source)
+    if rig_file and not rig_file.floor:
+        raise InputError(
+            f"{source.describe(RIG_FILE)}: the ground is missing. Add a line such as "
+            "`ground: {x: [0, 12], y: [0, 6]}`, in metres"
+        )
+    if rig_file and rig_file.cameras:
         return _own_site(source, rig_file)
-    if data_set := published.identify(source):
-        frames = open_frames(source, data_set.folders)
-        rig = published.read_rig(source, data_set, _sizes(source, data_set.folders, frames))
-        return Site(source, rig, frames, [], data_set)
+    if layout := published.find_layout(source):
+        frames = open_frames(source, layout.folders)
+        sizes = _sizes(source, layout.folders, frames)
+        rig = published.read_rig(source, layout, sizes, rig_file.floor if rig_file else None)
+        return Site(source, rig, frames, [], published_layout=True)
     raise InputError(
-        f"{source.root}: the calibration is missing. Add a {RIG_FILE}, which `fewview calibrate` helps make"
+        f"{source.root}: the calibration is missing. `fewview calibrate` helps to make a {RIG_FILE} with "
+        "each camera in it"
     )
 
 
-def _own_site(source: Source, rig_file: str) -> Site:
-    ground, calibrations = parse_rig_file(source.read(rig_file), source.describe(rig_file))
-    names = list(calibrations)
-    frames = open_frames(source, names, [calibration.offset for calibration in calibrations.values()])
-    notes = [*frames.notes, *_uncalibrated(source, names)]
-    sizes = _sizes(source, names, frames)
-    cameras = [calibrations[name].camera(name, *size) for name, size in zip(names, sizes, strict=True)]
-    return Site(source, Rig(ground, cameras), frames, notes)
+def _own_site(source: Source, rig_file: RigFile) -> Site:
+    names = list(rig_file.cameras)
+    frames = open_frames(source, names, [entry.offset for entry in rig_file.cameras.values()])
+    strays, calibrator = _uncalibrated(source, names), Calibrator(source, rig_file)
+    cameras = [
+        calibrator.camera(names[number], size, frames.pixel_aspects.get(number, 1))
+        for number, size in enumerate(_sizes(source, names, frames))
+    ]
+    assert rig_file.floor
+    return Site(source, Rig(rig_file.floor, cameras), frames, [*frames.notes, *strays, *calibrator.notes])
 
 
 def _sizes(source: Source, names: list[str], frames: Frames) -> list[tuple[int, int]]:

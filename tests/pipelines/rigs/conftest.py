@@ -1,4 +1,5 @@
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -43,3 +44,14 @@ def write_video():
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def shared_input():
+    def find(name):
+        folder = Path(__file__).resolve().parents[4] / "shared" / "inputs" / name
+        if not folder.exists():
+            pytest.skip(f"the sample data {folder} is absent")
+        return folder
+
+    return find

@@ -11,7 +11,7 @@ from fewview_data.rigs.checks import find_problems, foot_errors
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.labels import boxes_in, positions
 from fewview_data.rigs.projection import at_height, coverage, in_frame, project, resized, stretch
-from fewview_data.rigs.published import MULTIVIEWX, WILDTRACK, read_people, read_rig
+from fewview_data.rigs.published import find_layout, read_people, read_rig
 from fewview_data.rigs.site import open_site
 from fewview_render.camera import Camera
 
@@ -65,7 +65,8 @@ def test_a_resized_camera_follows_its_image():
 
 def test_wildtracks_people_stand_in_their_boxes(shared_data):
     source = Source.open(shared_data("calibrated") / "Wildtrack")
-    rig, frames = read_rig(source, WILDTRACK, [(1080, 1920)] * 7), read_people(source, WILDTRACK)
+    rig = read_rig(source, find_layout(source), [(1080, 1920)] * 7, None)
+    frames = read_people(source, rig)
     assert (len(frames), len(everyone(frames))) == (400, 9518)
     errors = foot_errors(rig, everyone(frames))
     assert len(errors) == 7
@@ -87,7 +88,7 @@ def test_multiviewx_becomes_a_right_handed_world_with_heads_above_feet(shared_da
         standing, boxes = boxes_in(people, number)
         assert np.median(np.abs(project(camera, at_height(standing, 1.8))[:, 1] - boxes[:, 1])) < 3
     # The first person's positionID is 569316.
-    np.testing.assert_allclose(MULTIVIEWX.ground.to_field_units(positions(people[:1])), [[316, 569]])
+    np.testing.assert_allclose(site.rig.ground.to_field_units(positions(people[:1])), [[316, 569]])
 
 
 def test_a_calibration_for_another_resolution_is_named(terrace):

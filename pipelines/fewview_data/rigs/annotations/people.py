@@ -32,7 +32,7 @@ class Annotations:
 def read_annotations(site: Site) -> Annotations:
     source = site.source
     people_file, boxes_file = source.find(PEOPLE_FILE), source.find(BOXES_FILE)
-    if site.data_set and (annotated := published.read_people(source, site.data_set)):
+    if site.published_layout and (annotated := published.read_people(source, site.rig)):
         return Annotations(annotated, listed=True)
     if not people_file:
         if boxes_file:

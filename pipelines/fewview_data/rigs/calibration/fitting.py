@@ -18,8 +18,11 @@ NOISE = 1 / 500  # of the image's diagonal; it covers the click and the tape mea
 FEWEST_FOR_LENS = 5
 # The deviations of the focal length's logarithm, the axis's place in diagonals, and the lens's two terms.
 PRIORS = np.array([1.0, 0.015, 0.015, 0.25, 1.0])
-FIRST_FOCAL_LENGTHS = np.geomspace(0.2, 6, 9)  # in diagonals
+USUAL_FOCAL_LENGTH = 0.8  # in diagonals
+FIRST_FOCAL_LENGTHS = (-1.2, -0.6, 0, 0.6, 1.2, 1.8)  # in deviations
 POSE = 6
+MOST_STEPS = 40  # points that agree need about ten
+NUDGE = 0.05
 DIGITS = 6  # so that another machine's last bits seldom make another rig
 
 
@@ -43,8 +46,8 @@ class Fit:
     camera: Camera
     misfit: float
     """The sum of squared errors, the priors' too, in units of the expected noise."""
-    alternatives: list[Camera]
-    """Cameras one deviation away, along each direction in which the points leave it open."""
+    nudged: list[Camera]
+    """Cameras `NUDGE` deviations away, along each direction in which the points leave it open."""
 
 
 def fit_camera(name: str, optics: Optics, points: np.ndarray) -> Fit:
@@ -68,11 +71,17 @@ def fit_camera(name: str, optics: Optics, points: np.ndarray) -> Fit:
             name, optics.width, optics.height, K, rotation, values[3:POSE] - rotation @ middle, lens
         )
 
-    start = min(_first_guesses(optics, pixels, places, free), key=lambda guess: (residuals(guess) ** 2).sum())
-    solution = least_squares(residuals, start, method="lm", x_scale="jac", max_nfev=60 * len(start))
+    # A long lens that is tilted can pass for a usual one that looks straight down, so both are followed up.
+    guesses = sorted(
+        _first_guesses(optics, pixels, places, free), key=lambda guess: (residuals(guess) ** 2).sum()
+    )
+    usual = next(guess for guess in guesses if not guess[POSE:].any())
+    starts = [usual] if usual is guesses[0] else [usual, guesses[0]]
+    tried = (least_squares(residuals, start, x_scale="jac", max_nfev=MOST_STEPS) for start in starts)
+    solution = min(tried, key=lambda found: found.cost)
     _, firmness, directions = np.linalg.svd(solution.jac, full_matrices=False)
     best = solution.x.round(DIGITS)
-    steps = directions / np.maximum(firmness, 1e-3)[:, None]
+    steps = NUDGE * directions / np.maximum(firmness, 1e-3)[:, None]
     return Fit(camera(best), 2 * solution.cost, [camera(best + step) for step in steps])
 
 
@@ -82,7 +91,7 @@ def _intrinsics(optics: Optics, deviations: np.ndarray) -> tuple[np.ndarray, np.
     values = np.zeros(len(PRIORS))
     values[: len(deviations)] = deviations
     scale, right, down, bend, shape = (values * PRIORS).clip(-10, 10)
-    focal, diagonal = 0.8 * optics.diagonal * np.exp(scale), optics.diagonal
+    focal, diagonal = USUAL_FOCAL_LENGTH * optics.diagonal * np.exp(scale), optics.diagonal
     K = [
         [focal / optics.pixel_aspect, 0, (optics.width - 1) / 2 + right * diagonal],
         [0, focal, (optics.height - 1) / 2 + down * diagonal],
@@ -96,8 +105,8 @@ def _intrinsics(optics: Optics, deviations: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def _first_guesses(optics: Optics, pixels: np.ndarray, places: np.ndarray, free: int) -> Iterator[np.ndarray]:
-    for focal in FIRST_FOCAL_LENGTHS if free else [1]:
-        deviations = np.pad([np.log(focal / 0.8) / PRIORS[0]], (0, len(PRIORS)))[:free]
+    for focal in FIRST_FOCAL_LENGTHS if free else [0]:
+        deviations = np.pad([float(focal)], (0, len(PRIORS)))[:free]
         K, lens = _intrinsics(optics, deviations)
         _, turns, shifts, _ = cv2.solvePnPGeneric(places, pixels, K, lens, flags=cv2.SOLVEPNP_IPPE)
         for turn, shift in zip(turns, shifts, strict=True):
