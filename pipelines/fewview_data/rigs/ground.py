@@ -33,6 +33,12 @@ class Ground:
         rows, columns = self.shape
         return self.to_metres(np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1))
 
+    def lattice(self, count: int) -> np.ndarray:
+        """[count², 2] places, evenly spread from edge to edge."""
+        return np.stack(np.meshgrid(np.linspace(*self.x, count), np.linspace(*self.y, count)), -1).reshape(
+            -1, 2
+        )
+
     def to_metres(self, cells: np.ndarray) -> np.ndarray:
         """From (column, row), where whole numbers are the middles of cells."""
         return self.origin + (cells + 0.5) * self.cell

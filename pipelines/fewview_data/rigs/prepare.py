@@ -16,14 +16,12 @@ from fewview_data.rigs.frames.reader import View, ViewReader, read_image
 from fewview_data.rigs.labels import COLUMNS, resize_boxes, to_columns
 from fewview_data.rigs.projection import coverage, resized, stretch
 from fewview_data.rigs.rig import Rig
-from fewview_data.rigs.site import Site, is_rig, open_site
+from fewview_data.rigs.site import Site, open_site
 from fewview_data.sources.photos import photo_size
 from fewview_data.store.manifest import Manifest
 from fewview_data.store.samples import Item, Row
 from fewview_render.camera import Camera
 from fewview_render.codec import encode_image, encode_jpeg
-
-__all__ = ["coverage_file", "is_rig", "rig_job"]
 
 LARGEST_DEFAULT = (720, 1280)
 TEST_SHARE = 0.1

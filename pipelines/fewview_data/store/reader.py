@@ -157,12 +157,12 @@ class Store:
         return [decode_depth(content) for content in self._cells(rows, cameras, depth_column)]
 
     def column(self, name: str) -> list[Any]:
-        """One value for each row, from a column such as `people` or `pose`."""
+        """One value for each row, from a column such as `people` or `pose`; None where it has none."""
         values = {
-            shard: read_shard(shard_file(self.location, shard), [name])[name].to_pylist()
+            shard: read_shard(shard_file(self.location, shard), [name]).to_pydict().get(name)
             for shard in {shard for shard, _ in self._places}
         }
-        return [values[shard][row] for shard, row in self._places]
+        return [column[row] if (column := values[shard]) else None for shard, row in self._places]
 
     def file(self, name: str) -> bytes:
         """A file that belongs to the whole store, such as a camera's coverage mask."""

@@ -12,7 +12,8 @@ from fewview.cli.app import Json, Network, OwnSelector, Views, app, print_json, 
 def predict(
     run: Annotated[str, typer.Argument(help="A run's folder.")],
     inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="Stores, meshes, or folders of meshes or images.")
+        list[str],
+        typer.Argument(metavar="INPUT...", help="Stores, meshes, or folders of meshes, images or videos."),
     ],
     views: Views = None,
     first: Annotated[
@@ -23,6 +24,7 @@ def predict(
         float | None, typer.Option(help="Stop once the answer is surer than this, from 0 to 1.")
     ] = None,
     split: Annotated[str, typer.Option(help="Of a store: train, validation, test or all.")] = "all",
+    every: Annotated[int, typer.Option(min=1, metavar="N", help="For a rig: take every Nth frame.")] = 1,
     up: Annotated[
         str | None, typer.Option(help="The meshes' up axis, as for `render`. By default the run's.")
     ] = None,
@@ -55,6 +57,7 @@ def predict(
         "backend": backend,
         "batch": batch,
         "selector": selector,
+        "every": every,
         "up": up,
     }
     answers = predict_all(run, inputs, options, split, address, progress)

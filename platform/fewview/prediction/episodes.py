@@ -12,7 +12,10 @@ from fewview.prediction.samples import Sample
 from fewview.selection.rollout import STOP, State, Steps, restarting
 
 PredictionRow = dict[str, Any]
-"""`sample`, `cameras` and the task's prediction; `failed_cameras` if any failed; or else `error`."""
+"""`sample`, `cameras` and the task's prediction; `failed_cameras` if any failed; or else `error`.
+
+A rig's rows also have `frame`, and those of its videos `time`.
+"""
 
 
 @dataclass
@@ -24,7 +27,8 @@ class Episode:
     answer: PredictionRow | None = None
 
     def row(self) -> PredictionRow:
-        row: PredictionRow = {"sample": self.sample.name}
+        known = {"sample": self.sample.name, "frame": self.sample.frame, "time": self.sample.time}
+        row: PredictionRow = {key: value for key, value in known.items() if value is not None}
         if self.answer is None:
             causes = "; ".join(list(dict.fromkeys(self.failures.values()))[:3])
             return row | {"error": self.sample.problem or causes or "it has no image from a camera in use"}

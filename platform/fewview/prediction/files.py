@@ -6,12 +6,12 @@ from functools import cache, partial
 import numpy as np
 
 from fewview.prediction.samples import Sample, SampleSource, store_samples
-from fewview.runs.matching import check_manifest
 from fewview_base.errors import InputError
 from fewview_data.files.location import Location, Where
 from fewview_data.files.source import Source
-from fewview_data.rigs.folders import numbered_images
-from fewview_data.rigs.prepare import is_rig, rig_job
+from fewview_data.rigs.frames.reader import ViewReader
+from fewview_data.rigs.known_rig import open_recordings
+from fewview_data.rigs.site import is_rig
 from fewview_data.sources.photo_sets import PhotoSet, find_sets, view_names
 from fewview_data.sources.photos import IMAGE_SUFFIXES, stored_photo
 from fewview_data.sources.rendering import load_scene, render_job
@@ -22,17 +22,25 @@ from fewview_render.codec import decode_image
 from fewview_render.settings import SUFFIXES, RenderSettings
 
 
-def open_samples(where: Where, manifest: Manifest, split: str = "all", up: str | None = None) -> SampleSource:
+def open_samples(
+    where: Where, manifest: Manifest, split: str = "all", up: str | None = None, every: int = 1
+) -> SampleSource:
     """`manifest` is that of the run's store. `up` replaces its up axis for meshes and clouds."""
     location = Location.of(where)
+    if every < 1 or (every > 1 and manifest.kind != "frames"):
+        raise InputError(f"every {every}: give 1 or more, and only for a rig, whose frames follow each other")
     if location.is_dir() and (location / MANIFEST).exists():
         store = Store.open(location)
-        return store_samples(store, manifest, store.split(split))
+        return store_samples(store, manifest, store.split(split)[::every])
     source = Source.open(location)
     if split != "all":
         raise InputError(f"{location} is not a store, so it has no split {split!r}")
-    if manifest.kind == "frames" or is_rig(source):
-        return _frames(source, manifest)
+    if manifest.kind == "frames":
+        return _frames(source, manifest, every)
+    if is_rig(source):
+        raise InputError(
+            f"{location} does not match the run: it is a camera rig, and the run classifies objects"
+        )
     if any(path.lower().endswith((*SUFFIXES, *HDF5_SUFFIXES)) for path in source.files):
         if "layout" in manifest.settings:
             return _meshes(source, RenderSettings.from_json(manifest.settings | ({"up": up} if up else {})))
@@ -73,28 +81,20 @@ def _meshes(source: Source, settings: RenderSettings) -> SampleSource:
     return SampleSource(len(job.items) + len(job.failed), sample)
 
 
-def _frames(source: Source, manifest: Manifest) -> SampleSource:
-    """The calibration may be left out, since the run has it. One that is given must be the run's."""
-    if is_rig(source):
-        job = rig_job(source, manifest.size, None)
-        check_manifest(manifest, job.manifest, source.root)
-        frames = [(item.name, item.payload) for item in job.items]
-    else:
-        frames = [
-            (str(name), files) for name, files in numbered_images(source, manifest.camera_names).items()
-        ]
-    if not frames:
-        raise InputError(
-            f"{source.root} holds no frames. The run needs a store, or a folder of numbered images for each "
-            f"of its cameras ({', '.join(manifest.camera_names)})"
-        )
+def _frames(source: Source, manifest: Manifest, every: int) -> SampleSource:
+    """A video is decoded only where its camera is asked for, from the keyframe before."""
+    frames = open_recordings(source, manifest)
+    numbers = frames.every(every)
+    reader = ViewReader(source, (view for frame in numbers for view in frames.views(frame)))
 
     def sample(number: int) -> Sample:
-        name, paths = frames[number]
-        files = {camera: path for camera, path in enumerate(paths) if path}
-        return Sample(name, lambda camera: decode_image(source.read(files[camera])), list(files))
+        frame = numbers[number]
+        views = frames.views(frame)
+        cameras = [camera for camera, view in enumerate(views) if view]
+        time = frames.time(frame)
+        return Sample(str(frame), lambda camera: reader.read(views[camera]), cameras, frame=frame, time=time)
 
-    return SampleSource(len(frames), sample)
+    return SampleSource(len(numbers), sample)
 
 
 def _photographs(source: Source, manifest: Manifest) -> SampleSource:

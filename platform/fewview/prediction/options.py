@@ -31,6 +31,8 @@ class Options:
     """Views that the network takes at once."""
     selector: str | None = None
     """`file.py:Name`, for a run that was trained with its author's own."""
+    every: int = 1
+    """Of a rig's frames, take every nth."""
     up: str | None = None
     """The axis that points up in meshes and clouds; by default as for the run's store."""
 

@@ -46,7 +46,7 @@ class Predictor:
     def open(self, source: Where | Capture, split: str = "all") -> SampleSource:
         if callable(source):  # A user's function is called from the user's own thread.
             return SampleSource(1, lambda number: Sample("live", source, threaded=False))
-        return open_samples(source, self.task.manifest, split, self.options.up)
+        return open_samples(source, self.task.manifest, split, self.options.up, self.options.every)
 
     def warm_up(self) -> None:
         """Pay now for what the first answer would: a network is compiled for each shape that it meets."""

@@ -28,6 +28,10 @@ class Sample:
     """Whether `capture` may be called from other threads, ahead of the network."""
     problem: str | None = None
     """Why the sample cannot be predicted at all."""
+    frame: int | None = None
+    """Its number, for a rig."""
+    time: float | None = None
+    """Seconds into the first camera's video, for a rig that has videos."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,15 @@ def store_samples(store: Store, manifest: Manifest, rows: np.ndarray) -> SampleS
     def capture(row: int, camera: int) -> np.ndarray:
         return store.images([row], [camera])[0]
 
+    is_rig = manifest.kind == "frames"
+    times = store.column("time") if is_rig else [None] * len(store)
+
     def sample(number: int) -> Sample:
         row = int(rows[number])
-        return Sample(store.names[row], partial(capture, row), store.available[row].nonzero()[0].tolist())
+        name, cameras = store.names[row], store.available[row].nonzero()[0].tolist()
+        return Sample(
+            name, partial(capture, row), cameras, frame=int(name) if is_rig else None, time=times[row]
+        )
 
     return SampleSource(len(rows), sample)
 

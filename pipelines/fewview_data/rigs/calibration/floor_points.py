@@ -159,7 +159,7 @@ def _correction(camera: Camera, points: np.ndarray, number: int) -> str:
 
 def _uncertainty(fit: Fit, ground: Ground) -> float:
     """The median deviation of a position, over the ground that the camera sees."""
-    places = np.stack(np.meshgrid(np.linspace(*ground.x, 20), np.linspace(*ground.y, 20)), -1).reshape(-1, 2)
+    places = ground.lattice(20)
     pixels = project(fit.camera, at_height(places, 0))
     if not (seen := in_frame(fit.camera, pixels)).any():
         return 0

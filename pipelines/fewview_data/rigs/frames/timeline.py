@@ -34,6 +34,8 @@ class VideoFrames:
         self.pixel_aspects = {camera: index.pixel_aspect for camera, index in self._indexes.items()}
         self.notes: list[str] = []
         first, leader = next(iter(self._indexes.items()))
+        if first:
+            self.notes.append(f"The first camera has no video, so frames are counted in {leader.video.path}")
         starts = {
             camera: index.start - leader.start if (given := offsets[camera]) is None else given
             for camera, index in self._indexes.items()

@@ -10,11 +10,11 @@ import numpy as np
 
 from fewview.tasks.detect.figures import figure, floor, joined
 from fewview_base.progress import progress
+from fewview_data.rigs.annotations.people import BOX_COLUMNS, PEOPLE_COLUMNS
 from fewview_data.rigs.ground import Ground
-from fewview_data.rigs.own import BOX_COLUMNS, PEOPLE_COLUMNS, RIG_FILE
 from fewview_data.rigs.projection import in_frame, project
 from fewview_data.rigs.rig import Rig
-from fewview_data.rigs.rig_file import format_rig_file
+from fewview_data.rigs.rig_file import RIG_FILE, format_rig_file
 from fewview_render.camera import Camera
 from fewview_render.codec import encode_jpeg
 from fewview_render.geometry import Mesh
