@@ -1,10 +1,11 @@
-import functools
+import gzip
 import hashlib
 import http.server
 import io
 import tarfile
 import threading
 import zipfile
+from dataclasses import replace
 
 import pytest
 
@@ -25,7 +26,10 @@ def zipped(files):
 
 def tarred(files):
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+    with (
+        gzip.GzipFile(fileobj=buffer, mode="w", mtime=0) as file,
+        tarfile.open(fileobj=file, mode="w") as archive,
+    ):
         link = tarfile.TarInfo("Set/link")
         link.type, link.linkname = tarfile.SYMTYPE, "../.."
         archive.addfile(link)
@@ -36,18 +40,37 @@ def tarred(files):
     return buffer.getvalue()
 
 
+class Handler(http.server.BaseHTTPRequestHandler):
+    """Sends the server's content. Each of its `limits` cuts one answer short, and 0 stands for a fault."""
+
+    def do_GET(self):
+        server = self.server
+        limit = server.limits.pop(0) if server.limits else None
+        if server.content is None or limit == 0:
+            return self.send_error(503 if limit == 0 else 404)
+        tag, size = f'"{hash(server.content)}"', len(server.content)
+        resumes = server.ranges and self.headers["Range"] and self.headers["If-Range"] in (None, tag)
+        start = int(self.headers["Range"][6:-1]) if resumes else 0
+        self.send_response(206 if resumes else 200)
+        self.send_header("Content-Length", size - start)
+        if resumes:
+            self.send_header("Content-Range", f"bytes {start}-{size - 1}/{size}")
+        if server.tags:
+            self.send_header("ETag", tag)
+        self.end_headers()
+        server.starts.append(start)
+        self.wfile.write(server.content[start:][:limit])
+
+
 @pytest.fixture
-def serve(tmp_path_factory, monkeypatch):
+def serve(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    folder = tmp_path_factory.mktemp("served")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
 
-        def offer(content, sha256=None):
-            (folder / "set").unlink(missing_ok=True)
-            if content is not None:
-                (folder / "set").write_bytes(content)
+        def offer(content, sha256=None, limits=(), ranges=True, tags=True):
+            server.content, server.limits, server.ranges, server.tags = content, list(limits), ranges, tags
+            server.starts = offer.starts = []
             return Download("A set", f"http://127.0.0.1:{server.server_port}/set", "render", sha256)
 
         yield offer
@@ -82,6 +105,42 @@ def test_a_bad_download_leaves_nothing(serve, tmp_path, content, sha256, cause):
     with pytest.raises(WorkError, match=cause):
         fetch(serve(content, sha256), tmp_path / "set")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_broken_connection_is_made_anew_while_that_helps(serve, tmp_path):
+    content = zipped(FILES)
+    assert fetch(serve(content, limits=[100, 50]), tmp_path / "set") == hashlib.sha256(content).hexdigest()
+    assert serve.starts == [0, 100, 150]
+    with pytest.raises(WorkError, match="breaks off"):
+        fetch(serve(content, limits=[100] * 9, ranges=False), tmp_path / "other")
+    assert serve.starts == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("later", "options", "starts"),
+    [
+        (FILES, {}, [100]),
+        (FILES, {"tags": False}, [100]),
+        (FILES, {"ranges": False}, [0]),
+        (FILES | {"Set/chair/train/a.off": b"new"}, {}, [0]),
+        (FILES | {"Set/chair/train/a.off": b"longer"}, {"tags": False}, [100, 0]),
+    ],
+    ids=["same", "no tag", "no ranges", "changed", "changed and no tag"],
+)
+def test_the_next_command_goes_on_unless_the_file_has_changed(serve, tmp_path, later, options, starts):
+    with pytest.raises(WorkError, match=r"503.*are kept"):
+        fetch(serve(tarred(FILES), limits=[100, 0], **options), tmp_path / "set")
+    assert not (tmp_path / "set").exists()
+    fetch(serve(tarred(later), **options), tmp_path / "set")
+    assert serve.starts == starts and [path.name for path in tmp_path.iterdir()] == ["set"]
+    assert (tmp_path / "set/chair/train/a.off").read_bytes() == later["Set/chair/train/a.off"]
+
+
+@pytest.mark.parametrize("content", [None, b"<html>Moved</html>"])
+@pytest.mark.parametrize(("views", "layout"), [(12, "ring12"), (20, "dodeca20")])
+def test_dead_renders_lead_to_rendering_them(serve, tmp_path, content, views, layout):
+    with pytest.raises(WorkError, match=f"fewview render MESHES STORE --layout {layout}"):
+        fetch(replace(DOWNLOADS[f"modelnet40-{views}views"], url=serve(content).url), tmp_path / "set")
 
 
 def test_a_folder_in_use_is_refused(serve, tmp_path):

@@ -1,20 +1,20 @@
 """Downloading and unpacking a data set, so that its folder appears whole or not at all."""
 
 import contextlib
+import hashlib
 import shutil
 import tarfile
 import zipfile
 from pathlib import Path
 from typing import Any
 
-import pooch
-
 from fewview_base.errors import InputError, WorkError
-from fewview_base.progress import Advance, progress
+from fewview_base.progress import progress
 from fewview_data.files.lease import exclusive
 from fewview_data.files.location import OWN_PREFIX, Location
 from fewview_data.files.zips import open_zip
 from fewview_data.sources.downloads import Download
+from fewview_data.sources.transfer import TransferError, transfer
 
 MAX_EXPANSION = 200
 """An archive may unpack to this many times its size."""
@@ -30,57 +30,46 @@ def fetch(download: Download, folder: Path) -> str:
         raise InputError(f"{folder} already holds other files; fetch into a new or empty folder")
 
     work = folder.with_name(f"{OWN_PREFIX}fetch-{folder.name}")
-    unpacked = work / "unpacked"
+    archive, unpacked = work / "archive", work / "unpacked"
     with exclusive(Location.of(work)):
         try:
-            archive = _download(download, work)
+            checksum = _download(download, archive)
             shutil.rmtree(unpacked, ignore_errors=True)  # left by a fetch that was killed
             _unpack(archive, unpacked, download.url)
             content = _without_wrapper(unpacked)
-            checksum = str(pooch.file_hash(archive))
             (content / _MARK).write_text(f"{download.url} {checksum}\n")
             content.replace(folder)
         except OSError:  # such as a full disk: the archive is sound, and the next try starts from it
             shutil.rmtree(unpacked, ignore_errors=True)
             raise
-        except WorkError:
+        except TransferError as error:
+            cause = f"{download.url} could not be downloaded: {error}."
+            if archive.exists() and (size := archive.stat().st_size):
+                cause += f" {size / 1e6:,.1f} MB are kept in {work}, and the same command goes on from there."
+            else:
+                shutil.rmtree(work)
+            raise WorkError(f"{cause} {_advice(download)}") from None
+        except WorkError as error:
             shutil.rmtree(work)
-            raise
+            raise WorkError(f"{error}. {_advice(download)}") from None
         shutil.rmtree(work)
     return checksum
 
 
-class _Bar:
-    """The part of tqdm's interface that pooch uses. It sets `total` before it sends any bytes."""
-
-    def __init__(self, stack: contextlib.ExitStack) -> None:
-        self.stack, self.total, self.received = stack, 0, 0
-        self.advance: Advance | None = None
-
-    def update(self, count: int) -> None:
-        self.advance = self.advance or self.stack.enter_context(
-            progress("Downloading (MB)", self.total >> 20)
-        )
-        self.advance(((self.received + count) >> 20) - (self.received >> 20))
-        self.received += count
-
-    def reset(self) -> None:
-        self.advance = lambda n=1: None  # pooch ends by sending the total once more
-
-    def close(self) -> None:
-        pass
+def _download(download: Download, archive: Path) -> str:
+    transfer(download.url, archive)
+    with archive.open("rb") as file:
+        checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    if download.sha256 not in (None, checksum):
+        raise WorkError(f"{download.url} does not have the checksum {download.sha256}")
+    return checksum
 
 
-def _download(download: Download, work: Path) -> Path:
-    pooch.get_logger().setLevel("WARNING")
-    with contextlib.ExitStack() as stack:
-        downloader = pooch.HTTPDownloader(progressbar=_Bar(stack), chunk_size=1 << 16, timeout=60)
-        try:
-            return Path(pooch.retrieve(download.url, download.sha256, path=work, downloader=downloader))
-        except OSError as error:
-            raise WorkError(f"{download.url} could not be downloaded: {error}") from None
-        except ValueError:
-            raise WorkError(f"{download.url} does not have the checksum {download.sha256}") from None
+def _advice(download: Download) -> str:
+    by_hand = (
+        f"If you have a copy from elsewhere, unpack it and run `fewview {download.command} FOLDER STORE`."
+    )
+    return f"{download.instead} {by_hand}".strip()
 
 
 def _unpack(archive: Path, target: Path, url: str) -> None:
