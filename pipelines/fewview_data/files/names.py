@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-SPLIT_FOLDERS = {
+_SPLIT_WORDS = {
     "train": "train",
     "training": "train",
     "val": "validation",
@@ -11,6 +11,11 @@ SPLIT_FOLDERS = {
     "validation": "validation",
     "test": "test",
     "testing": "test",
+}
+SPLIT_FOLDERS = {
+    word + ending: split
+    for word, split in _SPLIT_WORDS.items()
+    for ending in ("", "_img", "_imgs", "_images", "_set", "_data")  # iLab has train_img
 }
 
 

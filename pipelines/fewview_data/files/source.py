@@ -86,6 +86,14 @@ class Source:
             return _zip(self.root, self.zip_stamp).open(self.top_folder + path)
         return (self.root / path).open()
 
+    def head(self, path: str, size: int = 4096) -> bytes:
+        """The start of a file, to tell what kind it is."""
+        try:
+            with self.open_file(path) as file:
+                return bytes(file.read(size))
+        except (zipfile.BadZipFile, RuntimeError, OSError):  # reading all of it will report the cause
+            return b""
+
     def _check_size(self, path: str, size: int, limit: int) -> None:
         if size > limit:
             raise InputError(f"{self.describe(path)}: larger than the limit of {limit >> 20} MiB")

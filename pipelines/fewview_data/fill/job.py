@@ -18,6 +18,7 @@ from fewview_data.files.location import Location
 from fewview_data.files.source import Source, composed
 from fewview_data.fill.chunks import ATTEMPTS, ChunkMaker, Made
 from fewview_data.fill.moves import moved_away, note_arrivals
+from fewview_data.fill.revisions import require_offered, superseded_labels, superseded_pictures
 from fewview_data.store.commits import STATUS, CommitLog, Status, write_status
 from fewview_data.store.manifest import Manifest
 from fewview_data.store.problems import sample_notes
@@ -45,8 +46,10 @@ class Job:
     """What the user should know about the source."""
     failed: Sequence[Failure] = ()
     """What was found wrong while listing the items."""
-    passed_over: frozenset[str] = frozenset()
-    """The names of samples, or of files of many samples, that the source has but a filter leaves out."""
+    passed_over: Sequence[Item] = ()
+    """The samples, or the files of many samples, that the source has but a filter leaves out."""
+    check_held: Callable[[Iterable[Entry]], None] = lambda entries: None
+    """Raises if the items must not join the samples that the store has."""
     revision_of: Callable[[str], int] = lambda name: 0
     """Of a sample's name. One that was made under a lower revision is made again, or leaves the store."""
     activity: str = "Preparing"
@@ -87,7 +90,9 @@ def fill(
             (store / STATUS).delete()
             log.forget(shard)
         held = {name: entry for name, (entry, _, _) in log.live().items()}
-        superseded = {name for name, entry in held.items() if entry.revision < job.revision_of(name)}
+        job.check_held(held.values())
+        superseded = superseded_pictures(held, job.revision_of, job.manifest.levels)
+        superseded |= superseded_labels(held, [*job.items, *job.passed_over])
         pending = [
             item
             for item in job.items
@@ -95,7 +100,7 @@ def fill(
         ]
         gone = _gone(held.keys(), job)
         offered = {item.name for item in job.items}
-        _require_offered(store, superseded - offered - (gone if prune else set()))
+        require_offered(store, superseded - offered - (gone if prune else set()))
         here = small_here and _is_small(job, pending)
         if pending and not here:
             ray.enter_context(connect())
@@ -130,8 +135,8 @@ def fill(
             notes.append(f"{len(kept):,} samples are no longer in the source; --prune removes them")
         if redrawn := superseded & offered:
             notes.append(
-                f"{len(redrawn):,} samples were drawn by an earlier version, which misread some such files; "
-                "they were drawn again, and any that failed has left the store"
+                f"{len(redrawn):,} samples were drawn again, since their files are now read otherwise; "
+                "any that failed has left the store"
             )
         if outdated := failures.keys() & held.keys() - superseded:
             notes.append(f"{len(outdated):,} samples failed but keep the images of their earlier files")
@@ -153,15 +158,6 @@ def _existing_manifest(store: Location, wanted: Manifest) -> Manifest | None:
     return existing
 
 
-def _require_offered(store: Location, left_out: set[str]) -> None:
-    if left_out:
-        raise InputError(
-            f"{store} has samples that an earlier version drew, and it must not mix them with new ones. "
-            f"This command would leave out {len(left_out):,}, such as {min(left_out)}. Give it all their "
-            "files, or --prune to remove those that are gone, or use another folder."
-        )
-
-
 def _signature(source: Source, item: Item, side_files: Sequence[str]) -> str:
     stamps = [source.stamp(path) for path in (*item.files, *side_files)]
     described = (item.files, stamps, item.label, item.split, item.group, item.columns, item.payload)
@@ -178,7 +174,8 @@ def _gone(names: Iterable[str], job: Job) -> set[str]:
     """The samples that the source no longer has. One whose files are there but unreadable is not gone."""
     offered = {item.name for item in job.items}
     failed = [composed(failure.path).split("/") for failure in job.failed]
-    unread = {"/".join(parts[start:]) for parts in failed for start in range(len(parts))} | job.passed_over
+    unread = {"/".join(parts[start:]) for parts in failed for start in range(len(parts))}
+    unread |= {item.name for item in job.passed_over}
     return {name for name in names if name not in offered and not {name, name.rpartition("#")[0]} & unread}
 
 
@@ -234,6 +231,7 @@ def _commit(
                         e,
                         signature=_signature(job.source, items[e.name], e.side_files),
                         revision=job.revision_of(e.name),
+                        levels=job.manifest.levels,
                     )
                     for e in made.entries
                 ]

@@ -6,11 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from fewview_base.errors import InputError
+from fewview_data.sources.angle_names import USUAL_VIEWS
 from fewview_data.sources.folders import classes_of, locate
 from fewview_data.sources.photo_sets import PhotoSet, view_names
 
-USUAL_VIEWS = 24
-"""Objects seldom have more views than this, and footage seldom has fewer frames."""
 _CAMERA = re.compile(r"(?:^|[\W_])cam(?:era)?(?![a-z]{2})", re.IGNORECASE)
 _MAYBE_CAMERA = re.compile(r"(?:c|view)[\W_]?\d+|left|right|front|back|rear|north|south|east|west", re.I)
 _NUMBERED = re.compile(r"(\D*)(\d+)")

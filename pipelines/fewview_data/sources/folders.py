@@ -19,17 +19,18 @@ class Place:
     """The object's path without the folders that wrap the whole source."""
     label: str | None
     split: str | None
-    """As its folder says."""
+    """As its folder or a list says."""
+    group: str | None = None
 
-    def item(self, files: Sequence[str], payload: Any = None, group: str | None = None) -> Item:
-        split = split_of(self, group)
+    def item(self, files: Sequence[str], payload: Any = None) -> Item:
+        split = split_of(self)
         return Item(
             self.name,
             tuple(files),
             self.label,
             split,
             payload=payload,
-            group=group,
+            group=self.group,
             hashed_split=split != self.split,
         )
 
@@ -77,11 +78,11 @@ def one_spelling(places: Sequence[Place]) -> list[Place]:
     ]
 
 
-def split_of(place: Place, group: str | None = None) -> str | None:
+def split_of(place: Place) -> str | None:
     """An object's split never depends on the others, so adding objects moves none from train to test."""
     if place.split or not place.label:
         return place.split
-    return "test" if name_fraction(group or place.name, "test") < TEST_SHARE else "train"
+    return "test" if name_fraction(place.group or place.name, "test") < TEST_SHARE else "train"
 
 
 def folder_notes(places: Sequence[Place]) -> list[str]:

@@ -5,9 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from fewview_base.errors import InputError
 from fewview_data.files.names import SPLIT_FOLDERS, natural_key
+from fewview_data.sources.angle_names import AngleName, are_degrees, parse_angle_name
 
 MAX_VIEWS = 512
 _ILAB = re.compile(
@@ -32,7 +34,9 @@ def find_sets(paths: Sequence[str], ordered: bool) -> tuple[list[PhotoSet], list
     """The objects among these images, which are in natural order, and the names of the cameras."""
     if _mostly(_ILAB, paths):
         sets, cameras = _ilab_sets(paths)
-    elif _mostly(_NUMBERED, paths) and _objects_share_folders(paths):
+    elif angled := _angle_names(paths):
+        sets, cameras = _angle_sets(paths, angled)
+    elif angled is None and _mostly(_NUMBERED, paths) and _objects_share_folders(paths):
         sets, cameras = _numbered_sets(paths)
     else:
         sets = _folder_sets(paths)
@@ -65,17 +69,59 @@ def _stray(path: str, example: str) -> PhotoSet:
 
 def _ilab_sets(paths: Sequence[str]) -> tuple[list[PhotoSet], list[str]]:
     sets: dict[str, PhotoSet] = {}
+    # `train` is also a class of iLab, and then the folder holds nothing else.
+    holds_classes = any(
+        "train" in path.lower().split("/") and not _stem(path).startswith("train-") for path in paths
+    )
+    split_folders = SPLIT_FOLDERS.keys() - ({"train"} if not holds_classes else set())
     for path in paths:
         if not (match := _ILAB.fullmatch(_stem(path))):
             sets[path] = _stray(path, "car-i0160-b0001-c00-r00-l0-f1.png")
             continue
         # Only a split folder means anything here: the name says the rest.
-        split = [part for part in path.split("/")[:-1] if part.lower() in SPLIT_FOLDERS][:1]
+        split = [part for part in path.split("/")[:-1] if part.lower() in split_folders][:1]
         key = "/".join([match["label"], *split, match["instance"] + match["before"] + match["after"]])
         photos = sets.setdefault(key, PhotoSet(key, group=match["instance"]))
         photos.files.append(path)
         photos.views.append(f"c{int(match['view']):02}")
     return list(sets.values()), sorted({view for one in sets.values() for view in one.views}, key=natural_key)
+
+
+def _angle_names(paths: Sequence[str]) -> dict[str, AngleName] | None:
+    """None where the names have no angles, and empty where they do, but each folder is one object's."""
+    named = {path: name for path in paths if (name := parse_angle_name(_stem(path)))}
+    if 2 * len(named) <= len(paths):
+        return None
+    objects = {(posixpath.dirname(path), name.object) for path, name in named.items()}
+    folders = {folder for folder, _ in objects}
+    if not are_degrees({name.angles for name in named.values()}):
+        # Counted views that lack their zeros are read alike, where no folder could be the object.
+        unpadded = not _mostly(_NUMBERED, paths) and all(
+            folder and _is_no_object(folder) for folder in folders
+        )
+        return named if unpadded and len(objects) < len(named) else None
+    if len(objects) > 3 and len({name.angles for name in named.values()}) > len(named) / 2:
+        return None  # running numbers, which no two objects share
+    if any(map(_is_no_object, folders)):
+        return named
+    shared = len(PurePosixPath(posixpath.commonpath(list(folders))).parts)
+    deepest = max(sum(part.lower() not in SPLIT_FOLDERS for part in f.split("/")[shared:]) for f in folders)
+    repeated = 2 * len({name for _, name in objects}) <= len(objects)
+    return named if len(objects) > len(folders) and (deepest <= 1 or not repeated) else {}
+
+
+def _angle_sets(paths: Sequence[str], named: dict[str, AngleName]) -> tuple[list[PhotoSet], list[str]]:
+    sets: dict[str, PhotoSet] = {}
+    for path in paths:
+        if path not in named:
+            sets[path] = _stray(path, posixpath.basename(next(iter(named))))
+            continue
+        key = posixpath.join(posixpath.dirname(path), named[path].object)
+        photos = sets.setdefault(key, PhotoSet(key))
+        photos.files.append(path)
+        photos.views.append(named[path].camera)
+    cameras = sorted({(name.angles, name.camera) for name in named.values()})
+    return list(sets.values()), [camera for _, camera in cameras]
 
 
 def _objects_share_folders(paths: Sequence[str]) -> bool:

@@ -1,131 +1,75 @@
 """The job behind `fewview render`."""
 
 import dataclasses
-import fnmatch
 import functools
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from fewview_base.errors import InputError
 from fewview_data.files.location import Location
-from fewview_data.files.source import Source, beside, composed
+from fewview_data.files.source import Source, beside
 from fewview_data.fill import Job
-from fewview_data.sources import scans
-from fewview_data.sources.folders import classes_of, folder_notes, locate
+from fewview_data.sources import hdf5, scans
+from fewview_data.sources.geometry_files import text_up
+from fewview_data.sources.geometry_items import find_items
 from fewview_data.store.contents import image_key
 from fewview_data.store.manifest import Manifest
-from fewview_data.store.samples import Failure, Item, Row
+from fewview_data.store.samples import Entry, Item, Row
 from fewview_render.codec import encode_depth, encode_image
 from fewview_render.geometry import Mesh, PointCloud
 from fewview_render.readers import read_geometry
-from fewview_render.readers.scanobjectnn import CLASSES, scan_cloud
-from fewview_render.settings import SUFFIXES, RenderSettings
+from fewview_render.settings import RenderSettings
 
 if TYPE_CHECKING:
     from fewview_render.render import Scene
-
-SPLIT_FILE = "main_split.txt"
 
 
 def render_job(
     source: Source,
     settings: RenderSettings,
     only: str = "*",
-    split_file: Location | None = None,
+    split_file: str | Location | None = None,
     earlier: Manifest | None = None,
 ) -> Job:
     """`only` is a pattern for the paths to take, in which * also stands for /.
 
-    `earlier` is the manifest of the store to be filled, if there is one already.
+    `earlier` is the manifest of the store to be filled, if there is one already, or of a run's store.
     """
-    offered = [path for path in source.files if fnmatch.fnmatchcase(path, only)]
-    every_path = _geometry_files(list(source.files))
-    paths = [path for path in every_path if fnmatch.fnmatchcase(path, only)]
-    containers = [path for path in offered if path.lower().endswith(scans.HDF5_SUFFIXES)]
-    if not paths and not containers:
-        raise InputError(
-            f"{source.root} holds no mesh or point cloud ({' '.join(sorted(SUFFIXES))} .h5)"
-            + (f" whose path fits {only!r}" if only != "*" else ". For images, use `fewview prepare`.")
-        )
-    scans.require_one_variant(source, containers)
-
-    # The whole source says what its folders mean, so that a filter changes no name and no class.
-    located = dict(zip(every_path, locate(every_path), strict=True))
-    places = [located.pop(path) for path in paths]
-    passed_over = {place.name for place in located.values()} | {
-        composed(posixpath.basename(path))
-        for path in source.files
-        if path.lower().endswith(scans.HDF5_SUFFIXES)
-    } - {composed(posixpath.basename(path)) for path in containers}
-    listed = _split_file(source, paths, split_file)
-    if listed:
-        places = scans.apply_split_file(places, *listed)
-    items = [place.item([path]) for place, path in zip(places, paths, strict=True)]
-    failed = []
-    for path in containers:
-        try:
-            objects = scans.hdf5_places(source, path)
-        except (InputError, OSError) as error:
-            failed.append(Failure(source.describe(path), str(error)))
-            continue
-        places += objects
-        items += [place.item([path], (source.stamp(path), row)) for row, place in enumerate(objects)]
-
-    classes = classes_of(places)
-    is_scanobjectnn = (listed or containers) and set(classes) <= set(CLASSES)
+    up = text_up(source) or (earlier.text_up if earlier else None)
+    found = find_items(source, only, split_file, up)
     if earlier:
-        settings = settings.continuing(earlier.settings, (item.name for item in items))
+        settings = settings.continuing(earlier.settings, (item.name for item in found.items))
     manifest = Manifest(
         kind="objects",
         size=(settings.size, settings.size),
         cameras=settings.cameras(),
         depth=settings.depth,
         settings=settings.to_json(),
-        classes=list(CLASSES) if is_scanobjectnn else classes,
+        classes=found.classes,
         validation_share=0.15,
+        text_up=up if (earlier and earlier.text_up) or any(i.payload == up for i in found.items) else None,
     )
+
+    def check_held(entries: Iterable[Entry]) -> None:
+        stored = {path for entry in entries for path in entry.side_files}
+        scans.require_one_variant(source, sorted({item.files[0] for item in found.items}), sorted(stored))
+
     return Job(
         source,
         manifest,
-        items,
+        found.items,
         functools.partial(_make_row, source, settings),
         columns={"pose": pa.list_(pa.list_(pa.float64()))},
-        notes=folder_notes(places),
-        failed=failed,
-        passed_over=frozenset(passed_over),
-        revision_of=settings.revision_of,
+        notes=found.notes,
+        failed=found.failed,
+        passed_over=found.passed_over,
+        check_held=check_held,
+        revision_of=lambda name: max(settings.revision_of(name), hdf5.revision_of(name)),
         activity="Rendering",
         graphics=settings.backend == "pyrender",
     )
-
-
-def _geometry_files(paths: Sequence[str]) -> list[str]:
-    gltf_folders = {posixpath.dirname(path) for path in paths if path.lower().endswith(".gltf")}
-
-    def is_object(path: str) -> bool:
-        suffix = posixpath.splitext(path)[1].lower()
-        is_buffer = suffix == ".bin" and posixpath.dirname(path) in gltf_folders
-        return suffix in SUFFIXES and not is_buffer and not scans.is_scan_extra(path)
-
-    return [path for path in paths if is_object(path)]
-
-
-def _split_file(
-    source: Source, paths: Sequence[str], given: Location | None
-) -> tuple[dict[str, tuple[str, str]], str] | None:
-    """The split file's content and name: the one given, or else the published one beside .bin files."""
-    if given:
-        if not given.info().is_file or not paths:
-            raise InputError(f"{given}: no such file" if paths else "HDF5 files take no split file")
-        return scans.read_split_file(given.read_bytes(), str(given)), str(given)
-    found = [path for path in source.files if posixpath.basename(path).lower() == SPLIT_FILE]
-    if found and any(path.lower().endswith(".bin") for path in paths):
-        name = source.describe(found[0])
-        return scans.read_split_file(source.read(found[0]), name), name
-    return None
 
 
 def load_scene(source: Source, settings: RenderSettings, item: Item, side_files: list[str]) -> "Scene":
@@ -148,9 +92,13 @@ def _geometry(
         side_files.append(side)
         return source.read(side)
 
-    if item.payload:
-        return scan_cloud(*scans.hdf5_object(source, path, *item.payload), settings.background_points)
-    return read_geometry(source.read(path), item.name, settings, read_side_file)
+    if hdf5.is_hdf5(path):
+        side_files.append(path)  # so that the store knows which variant of a data set it holds
+        stamp, row = item.payload
+        return hdf5.read_cloud(source, path, stamp, row, settings.background_points)
+    geometry = read_geometry(source.read(path), item.name, settings, read_side_file)
+    geometry.up = item.payload or geometry.up
+    return geometry
 
 
 def _make_row(source: Source, settings: RenderSettings, item: Item) -> Row:

@@ -1,24 +1,23 @@
-"""ScanObjectNN as published: HDF5 files of many objects, or .bin files with a split file."""
+"""ScanObjectNN as published: the variants of its HDF5 files, and the split file of its .bin files."""
 
-import functools
-import io
 import posixpath
 import re
 from collections.abc import Sequence
 
-import h5py
-import numpy as np
-
 from fewview_base.errors import InputError
-from fewview_data.files.source import Source, composed
+from fewview_data.files.location import Location
+from fewview_data.files.source import Source
 from fewview_data.sources.folders import Place
-from fewview_render.geometry import check_count
+from fewview_data.sources.label_files import TABLE_SUFFIXES, split_in_name
 from fewview_render.readers.scanobjectnn import CLASSES
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
-MAX_HDF5_BYTES = 1 << 30
-MAX_HDF5_OBJECTS = 1_000_000
+SPLIT_FILE = "main_split.txt"
 _SPLIT_WORD = re.compile(r"train(?:ing)?|test(?:ing)?")
+
+
+def is_published_scan(path: str) -> bool:
+    return "objectdataset" in posixpath.basename(path).lower()
 
 
 def is_scan_extra(path: str) -> bool:
@@ -26,54 +25,37 @@ def is_scan_extra(path: str) -> bool:
     return path.lower().endswith(("_indices.bin", "_part.bin"))
 
 
-def require_one_variant(source: Source, paths: Sequence[str]) -> None:
+def require_one_variant(source: Source, paths: Sequence[str], stored: Sequence[str] = ()) -> None:
     """The variants hold the same objects under other splits, so together they would leak test objects."""
-    published = [path for path in paths if "objectdataset" in path.lower()]
+    published = [path for path in paths if is_published_scan(path)]
     variants = {_SPLIT_WORD.sub("*", path.lower()): _SPLIT_WORD.sub("*", path) for path in published}
     if len(variants) > 1:
         raise InputError(
             f"{source.root} holds {len(variants)} variants of ScanObjectNN, which share objects. "
             f"Choose one, such as --only '{min(variants.values(), key=len)}'."
         )
-
-
-def hdf5_places(source: Source, path: str) -> list[Place]:
-    """One for each object in the file, in order. The file's name says the split."""
-
-    with _open_hdf5(source, path) as file:
-        if not all(isinstance(file.get(name), h5py.Dataset) for name in ("data", "label")):
-            raise InputError("it lacks the array `data` or `label`")
-        shape = file["data"].shape
-        if len(shape) != 3 or shape[2] != 3 or file["label"].size != shape[0] or shape[0] > MAX_HDF5_OBJECTS:
+    for path in filter(is_published_scan, stored) if variants else ():
+        # The source may have been named by an outer folder then, or by an inner one.
+        ours, theirs = f"/{min(variants)}", f"/{_SPLIT_WORD.sub('*', path.lower())}"
+        if not (ours.endswith(theirs) or theirs.endswith(ours)):
             raise InputError(
-                f"`data` must be [up to {MAX_HDF5_OBJECTS:,} objects, points, 3], with a label each"
+                f"The store holds {path}, another variant of ScanObjectNN that shares objects with "
+                f"{published[0]}. Fill a new folder."
             )
-        check_count(shape[1], "points")
-        labels = file["label"][()].ravel()
-    if not np.isin(labels, range(len(CLASSES))).all():
-        raise InputError(f"its labels are not ScanObjectNN's, which run from 0 to {len(CLASSES) - 1}")
-    name = composed(posixpath.basename(path))
-    word = _SPLIT_WORD.search(name.lower())
-    split = None if not word else "test" if word[0].startswith("test") else "train"
-    return [Place(f"{name}#{row:05}", CLASSES[int(label)], split) for row, label in enumerate(labels)]
 
 
-def hdf5_object(source: Source, path: str, stamp: str, row: int) -> tuple[np.ndarray, np.ndarray | None]:
-    """An object's points [N, 3], and its mask [N] where the file has one."""
-    file = _cached_hdf5(source, path, stamp)
-    return file["data"][row], file["mask"][row] if "mask" in file else None
-
-
-def _open_hdf5(source: Source, path: str) -> h5py.File:
-
-    if source.root.local and not source.zip_stamp:
-        return h5py.File(source.root.local / path, locking=False)
-    return h5py.File(io.BytesIO(source.read(path, MAX_HDF5_BYTES)))
-
-
-@functools.lru_cache(maxsize=2)
-def _cached_hdf5(source: Source, path: str, stamp: str) -> h5py.File:
-    return _open_hdf5(source, path)
+def find_split_file(source: Source, given: str | Location | None) -> tuple[bytes, str] | None:
+    """The content and name of ScanObjectNN's kind of split file: the one given, or one beside .bin files."""
+    if given and (file := Location.of(given)).info().is_file:
+        content = file.read_bytes()
+        is_other = file.name.lower().endswith(TABLE_SUFFIXES) or split_in_name(file.name)[0]
+        first = content.lstrip().partition(b"\n")[0].lower()
+        headed = re.search(rb"class|label|split", first)
+        return (content, str(file)) if b".bin" in first or not (is_other or headed) else None
+    found = [path for path in source.files if posixpath.basename(path).lower() == SPLIT_FILE]
+    if found and not given and any(path.lower().endswith(".bin") for path in source.files):
+        return source.read(found[0]), source.describe(found[0])
+    return None
 
 
 def read_split_file(content: bytes, name: str) -> dict[str, tuple[str, str]]:

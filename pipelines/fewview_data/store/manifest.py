@@ -13,6 +13,7 @@ MANIFEST = "manifest.json"
 FORMAT = "fewview-store"
 VERSION = 2
 """Of new stores. An older store keeps its own, since the version picks the rules that split it."""
+Levels = tuple[float, float]
 _FIRST_FIELDS = {
     *("format", "version", "kind", "size", "cameras", "ordered", "depth"),
     *("settings", "classes", "test_share", "validation_share"),
@@ -53,6 +54,10 @@ class Manifest(BaseModel):
     """Frames only: the last part of them is the test split."""
     validation_share: float = Field(default=0.1, ge=0, lt=1)
     """Of each class's training objects, or of the labelled frames."""
+    levels: Levels | None = None
+    """The values that became black and white, where the images had more than 8 bits."""
+    text_up: str | None = None
+    """The axis that points up in text clouds, where the data set's layout says so."""
 
     @property
     def camera_count(self) -> int:

@@ -61,6 +61,8 @@ class Entry:
     aligned_key: str = ""
     revision: int = 0
     """Of the way in which its kind of file was drawn."""
+    levels: tuple[float, float] | None = None
+    """Those that the store had when the row was made."""
 
     @property
     def content_key(self) -> str:

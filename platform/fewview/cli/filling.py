@@ -22,6 +22,10 @@ MAX_SIDE = 8192
 Src = Annotated[str, typer.Argument(metavar="SRC", help="A file, a folder or a zip, on disk or on s3://.")]
 Target = Annotated[str, typer.Argument(metavar="STORE", help="The folder or s3:// address to fill.")]
 Prune = Annotated[bool, typer.Option("--prune", help="Remove samples whose files are gone.")]
+SplitFile = Annotated[
+    str | None,
+    typer.Option(metavar="FILE|none", help="A table or list of classes and splits, if not the source's own."),
+]
 Timeout = Annotated[float, typer.Option(min=0.1, max=1e6, help="Seconds after which one sample is given up.")]
 
 
@@ -40,7 +44,7 @@ def render(
     ] = False,
     colour: Annotated[bool, typer.Option(help="Draw colours and textures, or else plain grey.")] = True,
     only: Annotated[str, typer.Option(metavar="PATTERN", help="Take only the paths that fit.")] = "*",
-    split_file: Annotated[str | None, typer.Option(help="ScanObjectNN's list of labels and splits.")] = None,
+    split_file: SplitFile = None,
     prune: Prune = False,
     timeout: Timeout = 300,
     address: Address = None,
@@ -68,7 +72,7 @@ def render(
     )
     source, target = Source.open(src), Location.of(store)
     earlier = None if target.is_vacant() else Manifest.read(target)
-    job = render_job(source, settings, only, Location.of(split_file) if split_file else None, earlier)
+    job = render_job(source, settings, only, split_file, earlier)
     _fill(dataclasses.replace(job, timeout=timeout), store, prune, address, json)
 
 
@@ -86,6 +90,11 @@ def prepare(
         float | None, typer.Option(min=0, max=1, help="For a rig: the last part of the frames to test on.")
     ] = None,
     every: Annotated[int, typer.Option(min=1, metavar="N", help="For a rig: keep every Nth frame.")] = 1,
+    split_file: SplitFile = None,
+    levels: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="BLACK WHITE", help="The range of values in images of more than 8 bits."),
+    ] = None,
     prune: Prune = False,
     timeout: Timeout = 300,
     address: Address = None,
@@ -100,12 +109,14 @@ def prepare(
     from fewview_data.store import Store
     from fewview_data.store.manifest import Manifest
 
+    if levels and not -1e30 < levels[0] < levels[1] < 1e30:
+        raise InputError("--levels takes the value of black and then a greater one of white, such as 0 4095")
     source, target = Source.open(src), Location.of(store)
     earlier = None if target.is_vacant() else Manifest.read(target)
     shape = _parse_size(size) if size else earlier.size if earlier else None
     if is_rig(source):
-        if unordered:
-            raise InputError(f"{src} is a camera rig, so --unordered does not apply")
+        if option := "--unordered" if unordered else split_file and "--split-file":
+            raise InputError(f"{src} is a camera rig, so {option} does not apply")
         share = earlier.test_share if test_share is None and earlier else test_share
         stored = Store.open(target, unfinished=True).names if earlier and not prune else []
         job = rig_job(source, shape, share, every, stored)
@@ -114,7 +125,7 @@ def prepare(
             raise InputError("--test-share is for rigs; objects are split by their folders")
         if every > 1:
             raise InputError("--every is for rigs, whose frames follow each other")
-        job = photo_job(source, shape, ordered=not unordered)
+        job = photo_job(source, shape, not unordered, split_file, levels, earlier)
     _fill(dataclasses.replace(job, timeout=timeout), store, prune, address, json)
 
 
