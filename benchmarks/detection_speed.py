@@ -11,7 +11,7 @@ import time
 
 import torch
 
-from fewview.config.recipe import load_recipe
+from fewview.config.loading import load_recipe
 from fewview.evaluation.scoring import Scorer
 from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder

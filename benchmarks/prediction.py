@@ -15,7 +15,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from fewview.config.recipe import load_recipe
+from fewview.config.loading import load_recipe
 from fewview.evaluation.cost import Flops
 from fewview.modeling.folding import for_inference
 from fewview.prediction.backends import for_prediction, import_openvino

@@ -1,5 +1,6 @@
 """Recipes, for use from Python."""
 
-from fewview.config.recipe import Recipe, load_recipe
+from fewview.config.loading import load_recipe
+from fewview.config.recipe import Recipe
 
 __all__ = ["Recipe", "load_recipe"]

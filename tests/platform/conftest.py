@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from fewview.config.recipe import load_recipe
+from fewview.config.loading import load_recipe
 from fewview.training.pipeline import train_here
 from fewview.training.plan import plan_run
 

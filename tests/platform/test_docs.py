@@ -14,7 +14,7 @@ import yaml
 from fewview.cli.app import app
 from fewview.cli.demo import DEMOS, demo_commands
 from fewview.cli.reference import reference
-from fewview.config import recipe
+from fewview.config import loading as recipe
 from fewview.tasks.detect.crowd import write_crowd
 from fewview.training.pipeline import train_here
 from fewview_data.rigs.rig_file import parse_rig_file

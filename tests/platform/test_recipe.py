@@ -2,7 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fewview.config.recipe import NAMED, Recipe, load_recipe, parse_overrides
+from fewview.config.loading import NAMED, load_recipe, parse_overrides
+from fewview.config.recipe import Recipe
+from fewview.config.stored import unrecorded_defaults
 from fewview_base.errors import InputError
 
 
@@ -40,6 +42,7 @@ def test_the_papers_recipe_has_the_papers_settings():
         None,
         "task",
     )
+    assert (recipe.weight_decay, recipe.warmup, recipe.schedule) == (1e-4, 0.1, "cosine")
     assert recipe.classify.frozen == 0
 
 
@@ -75,3 +78,17 @@ def test_own_code_counts_by_content_not_by_place(tmp_path):
         (tmp_path / folder / "r.py").write_text(text)
         keys.append(Recipe().updated({"reward": "r.py:f"}, tmp_path / folder).stage_key("selector"))
     assert keys[0] == keys[1] != keys[2]
+
+
+def test_every_key_added_since_format_1_names_its_legacy_value():
+    recipe = Recipe()
+    assert recipe.values().keys() - unrecorded_defaults()["classify"].keys() == recipe.legacy_values().keys()
+
+
+def test_weights_count_by_content_not_by_name(tmp_path):
+    keys = []
+    for path, content in (("a/model", b"1"), ("b/model", b"2"), ("b/other", b"1")):
+        (file := tmp_path / f"{path}.safetensors").parent.mkdir(exist_ok=True)
+        file.write_bytes(content)
+        keys.append(Recipe().updated({"weights": str(file)}).stage_key("task"))
+    assert keys[0] == keys[2] != keys[1]

@@ -3,7 +3,8 @@
 import json
 
 from fewview.config.keys import level_of
-from fewview.config.recipe import NAMED, Recipe, load_recipe
+from fewview.config.loading import NAMED, load_recipe
+from fewview.config.recipe import Recipe
 
 LEAD = """\
 # Recipe keys

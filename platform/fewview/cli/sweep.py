@@ -30,7 +30,7 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Train many settings over several seeds, and tabulate them."""
-    from fewview.config.recipe import parse_overrides
+    from fewview.config.loading import parse_overrides
     from fewview.sweeps.folder import TRIAL_TABLE, WINNERS
     from fewview.sweeps.running import run_sweep
     from fewview_data.files.location import Location

@@ -28,7 +28,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a task network and a view selector, then score every policy."""
-    from fewview.config.recipe import parse_overrides
+    from fewview.config.loading import parse_overrides
     from fewview.training import launch
     from fewview.training.plan import plan_run, resolve_recipe
 
@@ -51,7 +51,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score every policy on a run's networks."""
-    from fewview.config.recipe import parse_overrides
+    from fewview.config.loading import parse_overrides
     from fewview.evaluation.evaluate import evaluate as evaluate_run
     from fewview.runs.run import Run
     from fewview_base.progress import progress

@@ -1,6 +1,6 @@
 """How a recipe key is declared: its default, its sentence, and the first stage that it affects."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,8 +11,23 @@ Level = Literal["network", "task", "selector", "joint", "evaluation", "machine"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 
 
-def key(default: Any, level: Level, description: str, **limits: Any) -> Any:
-    return Field(default, description=description, json_schema_extra={"level": level}, **limits)
+def key(default: Any, level: Level, description: str, legacy: Any = ..., **limits: Any) -> Any:
+    """Declare a key. One that was added after format 1 names its `legacy` value, as JSON.
+
+    That is the value with which it changes nothing. Runs that do not know the key open with it, and it does
+    not count in a trial's id.
+    """
+    extra = {"level": level} | ({} if legacy is ... else {"legacy": legacy})
+    return Field(default, description=description, json_schema_extra=extra, **limits)
+
+
+def flattened(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested keys by their dotted names."""
+    for name, value in changes.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}".strip().lower(), value
 
 
 def level_of(field: FieldInfo) -> Level:
@@ -32,3 +47,7 @@ class Keys(BaseModel):
                 yield from ((f"{name}.{inner}", *rest) for inner, *rest in value.leaves())  # type: ignore[misc]
             else:
                 yield name, value, field
+
+    def legacy_values(self) -> dict[str, Any]:
+        extras: dict[str, Any] = {name: field.json_schema_extra for name, _, field in self.leaves()}
+        return {name: extra["legacy"] for name, extra in extras.items() if "legacy" in extra}

@@ -1,163 +1,60 @@
-"""The recipe: every setting of a run, each with its default and the first stage that it affects."""
+"""The recipe: every setting of a run, and what follows from them for its identity."""
 
-import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
-from importlib.resources import files
-from importlib.resources.abc import Traversable
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, reduce
 from pathlib import Path
-from typing import Any, Literal, get_args
+from pkgutil import resolve_name
+from typing import Any, Self
 
-from pydantic import NonNegativeInt, PositiveInt, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    PrivateAttr,
+    ValidationError,
+    create_model,
+)
 
-from fewview.config import user_code
-from fewview.config.classify import ClassifyKeys
-from fewview.config.detect import DetectKeys
-from fewview.config.keys import LEVELS, Keys, Level, key, level_of
+from fewview.config.common import RecipeKeys
+from fewview.config.keys import LEVELS, Level, flattened, level_of
+from fewview.config.origin import Origin, located, short_hash
 from fewview.config.tasks import BUILT_IN, TaskSpec, task_spec
-from fewview.config.transmit import TransmitKeys
+from fewview.config.user_code import UserCode, is_file, is_kept, named_files, not_named
 from fewview_base.errors import InputError
-from fewview_base.typed_files import MAX_BYTES, format_yaml, parse_yaml, suggestion
-from fewview_data.files.location import Location
+from fewview_base.typed_files import format_yaml, suggestion
 
-TaskName = Literal["classify", "detect", "transmit"]
-StageName = Literal["task", "selector", "joint"]
-STAGES: tuple[StageName, ...] = get_args(StageName)
-StudyName = Literal["adaptive", "cameras", "cost", "next_best"]
-CODE_KEYS = ("reward", "selector")
-CHANGEABLE_KEYS = {"views", "cameras", "precision", "selector"}
-"""Keys of the training stages that also have a meaning afterwards."""
-NAMED = {file.name.removesuffix(".yaml"): file for file in (files("fewview.config") / "recipes").iterdir()}
+OF_SOME_TASKS = {*BUILT_IN, "aggregator"}
 
 
-class Epsilon(Keys):
-    start: float = key(0.95, "selector", "The chance of a random camera when a stage starts.", ge=0, le=1)
-    end: float = key(0.05, "selector", "The chance of a random camera when a stage ends.", ge=0, le=1)
-    shape: Literal["linear", "cosine", "exponential"] = key("linear", "selector", "How it falls.")
+class Recipe(RecipeKeys):
+    _origin: Origin = PrivateAttr(Origin())
 
-
-class Recipe(Keys):
-    task: TaskName = key(
-        "classify", "network", "What is recognised; `transmit` classifies views that cross a link."
-    )
-    backbone: str = key("resnet18.tv_in1k", "network", "A timm model, or `googlenet`.")
-    stages: tuple[StageName, ...] = key(
-        STAGES, "evaluation", "The stages to train; `--from` supplies others."
-    )
-
-    pretrained: bool = key(True, "task", "Start the backbone from its published weights.")
-    weights: str | None = key(None, "task", "A .safetensors file to use in place of the download.")
-    seed: int = key(0, "task", "Decides every random choice.", ge=0, lt=2**31)
-    cameras: tuple[NonNegativeInt, ...] | None = key(None, "task", "Use only these cameras.", min_length=1)
-    epochs: int = key(10, "task", "Passes over the training split in each stage.", ge=1)
-    batch: int = key(16, "task", "Samples in a step, over all workers together.", ge=1)
-    train_views: tuple[PositiveInt, PositiveInt] | None = key(
-        (1, 4), "task", "The least and most random views of a sample in the task stage; null for all."
-    )
-    lr: float = key(1.5e-4, "task", "The backbone's highest learning rate.", gt=0)
-    head_lr_factor: float = key(10.0, "task", "The other layers' learning rate, as a multiple of `lr`.", gt=0)
-    optimizer: Literal["adam", "adamw"] = key("adamw", "task", "`adamw` decouples the weight decay.")
-    weight_decay: float = key(0.01, "task", "Weight decay of the task network.", ge=0)
-    schedule: Literal["constant", "cosine"] = key("cosine", "task", "The learning rate schedule.")
-    warmup: float = key(0.2, "task", "The share of a stage in which the learning rate rises.", ge=0, lt=1)
-    freeze_norm: bool = key(True, "task", "Keep the backbone's batch statistics as they were pretrained.")
-    augment: bool = key(True, "task", "Augment the training views.")
-    precision: Literal["auto", "float32"] = key(
-        "auto", "task", "`auto` is mixed precision where it is faster."
-    )
-    validations: int = key(3, "task", "How often a stage is scored on validation.", ge=1)
-    refit: bool = key(False, "task", "After choosing on validation, train again with validation included.")
-
-    views: int = key(2, "selector", "Views used of each sample: the paper's T.", ge=1)
-    selector: str = key(
-        "two_branch", "selector", "`two_branch`, `no_camera`, `no_feature`, `transformer` or `file.py:Name`."
-    )
-    reward: str = key(
-        "margin", "selector", "`task`, `loss_delta`, `margin` (classes only) or `file.py:Name`."
-    )
-    epsilon: Epsilon = Epsilon()
-    gamma: float = key(0.99, "selector", "The discount on later rewards.", ge=0, le=1)
-    selector_lr: float = key(1e-3, "selector", "The selector's highest learning rate.", gt=0)
-    selector_epochs: int | None = key(
-        None, "selector", "Epochs of the selector stage; null for `epochs`.", ge=1
-    )
-    episodes: int = key(12, "selector", "Episodes on each sample of a batch in the selector stage.", ge=1)
-    augmented_copies: int = key(
-        2,
-        "selector",
-        "Augmented copies of the training split that the selector learns on; 0 for plain.",
-        ge=0,
-    )
-
-    joint_lr_factor: float = key(0.4, "joint", "The joint learning rate, as a multiple of `lr`.", gt=0)
-    joint_selector_lr: float | None = key(
-        None, "joint", "The selector's learning rate there; null for `selector_lr` / `episodes`.", gt=0
-    )
-    joint_epochs: int | None = key(None, "joint", "Epochs of the joint stage; null for `epochs`.", ge=1)
-
-    subsets: int = key(
-        1200, "evaluation", "Search greedily where there are more camera sets than this.", ge=1
-    )
-    examples: int = key(8, "evaluation", "Samples drawn for the report.", ge=0, le=100)
-    studies: tuple[StudyName, ...] = key(
-        get_args(StudyName),
-        "evaluation",
-        "The costlier parts of an evaluation. A sweep's trials run none unasked.",
-    )
-    adaptive_loss: float = key(
-        0.5, "evaluation", "Points that `adaptive` may lose to all views on validation.", ge=0, le=100
-    )
-    camera_loss: float = key(
-        1.0,
-        "evaluation",
-        "Points that the advised cameras may lose to all of them on validation.",
-        ge=0,
-        le=100,
-    )
-
-    cache_gb: float = key(4.0, "machine", "Disk for cached features on each node, in gigabytes.", ge=0)
-    checkpoint_seconds: float = key(20.0, "machine", "Save after an epoch once this time has passed.", ge=0)
-
-    classify: ClassifyKeys = ClassifyKeys()
-    detect: DetectKeys = DetectKeys()
-    transmit: TransmitKeys = TransmitKeys()
-
-    @field_validator("stages", "cameras", "studies", mode="before")
-    @classmethod
-    def _listed(cls, value: Any) -> Any:
-        """`stages=task` and `cameras=0,2,5` mean lists."""
-        return [part.strip() for part in str(value).split(",")] if isinstance(value, str | int) else value
-
-    @field_validator("stages", "cameras", "studies")
-    @classmethod
-    def _in_order(cls, value: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
-        return value and tuple(
-            sorted(set(value), key=lambda item: STAGES.index(item) if item in STAGES else item)
-        )
-
-    @field_validator("stages")
-    @classmethod
-    def _of_the_task(cls, value: tuple[StageName, ...], info: ValidationInfo) -> tuple[StageName, ...]:
-        if (task := info.data.get("task")) and (lacking := set(value) - set(task_spec(task).stages)):
-            raise ValueError(f"{task} has no {lacking.pop()} stage")
-        return value
-
-    @field_validator("train_views")
-    @classmethod
-    def _rising(cls, value: tuple[int, int] | None) -> tuple[int, int] | None:
-        if value and value[0] > value[1]:
-            raise ValueError("give the least number first")
-        return value
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _built, (self.values(), self._origin)  # A task from another package has a class made for it.
 
     @property
     def spec(self) -> TaskSpec:
         return task_spec(self.task)
 
     @property
-    def unread_sections(self) -> set[str]:
-        """The sections that only other tasks read."""
-        return set(BUILT_IN) - set(self.spec.sections)
+    def origin(self) -> Origin:
+        return self._origin
+
+    def with_origin(self, **changes: Any) -> Self:
+        copy = self.model_copy()
+        copy._origin = replace(self._origin, **changes)
+        return copy
+
+    def as_defaults(self, name: str) -> Self:
+        """The named recipe with these values, in which the user has given no key yet."""
+        return self.with_origin(named=name, given=frozenset())
+
+    def settled(self) -> Self:
+        """A copy in which no key follows a default or another run any more."""
+        return self.with_origin(given=self._origin.given.union(filter(self.reads, self.values())))
+
+    def reads(self, key: str) -> bool:
+        """Whether the task reads this key."""
+        return key.partition(".")[0] not in OF_SOME_TASKS - set(self.spec.sections)
 
     def epochs_of(self, stage: str) -> int:
         return getattr(self, f"{stage}_epochs", None) or self.epochs
@@ -168,85 +65,85 @@ class Recipe(Keys):
         return {name: value for name, value, field in self.leaves() if level_of(field) in levels}
 
     def identity(self, up_to: Level = "evaluation") -> dict[str, Any]:
-        """Those values as JSON, with each of the user's files standing for its content, wherever it lies."""
-        values = self.values(up_to)
-        values |= {name: user_code.identity(values[name]) for name in CODE_KEYS if name in values}
+        """Those values that the task reads, as JSON. A file stands for its content, wherever it lies."""
+        values = self.kept().values(up_to)
         if values.get("weights"):
-            values["weights"] = Path(values["weights"]).name
-        return dict(json.loads(json.dumps(values)))
+            values["weights"] = self._origin.weights_identity(values["weights"])
+        return {name: value for name, value in json.loads(json.dumps(values)).items() if self.reads(name)}
 
     def stage_key(self, level: Level) -> str:
         """Recipes with the same key give the same output of this stage on the same store."""
-        unread = tuple(f"{section}." for section in self.unread_sections)
-        values = {name: value for name, value in self.identity(level).items() if not name.startswith(unread)}
-        return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+        legacy = self.legacy_values()
+        values = {
+            name: value for name, value in self.identity(level).items() if legacy.get(name, ...) != value
+        }
+        return short_hash(json.dumps(values, sort_keys=True).encode())
 
-    def updated(self, changes: Mapping[str, Any], folder: Path = Path(), origin: str = "") -> "Recipe":
+    def kept(self) -> Self:
+        """As a run stores it: the user's code is named by its copy in the run, which is never run."""
+
+        def kept(value: str) -> str:
+            return self._origin.code_of(value).kept if is_file(value) else value
+
+        parts = {key: kept(value) for key, value in named_files(self.__dict__) if key != "policies"}
+        return self.model_copy(update=parts | {"policies": tuple(map(kept, self.policies))})
+
+    def code(self) -> list[tuple[str, UserCode]]:
+        """Each key that names the user's code, with that code."""
+        return [(key, self._origin.code_of(value)) for key, value in named_files(self.__dict__)]
+
+    def with_code(self) -> Self:
+        """A copy that holds the user's files as they are now, so that workers need not see them."""
+        return self.with_origin(code={value: UserCode.read(value) for _, value in named_files(self.__dict__)})
+
+    def own(self, key: str) -> Any:
+        """The user's function or class that a key names, or None where it names one of ours."""
+        if is_kept(value := getattr(self, key)):
+            raise not_named(key, value)
+        return self._origin.code_of(value).load() if is_file(value) else None
+
+    def updated(self, changes: Mapping[str, Any], folder: Path = Path(), source: str = "") -> "Recipe":
         """A validated copy with dotted or nested keys changed. Named files are relative to `folder`."""
-        values = self.values()
-        for name, value in flattened(changes):
-            if name not in values:
-                raise InputError(f"{origin}unknown key {name!r}. {suggestion(name, values)}")
-            if names_a_file(name, value):
-                value = str((folder / Path(value).expanduser()).absolute())
-            values[name] = value
-        nested: dict[str, Any] = {}
-        for name, value in values.items():
-            *sections, inner = name.split(".")
-            reduce(lambda outer, section: outer.setdefault(section, {}), sections, nested)[inner] = value
+        given = {name: located(name, value, folder) for name, value in flattened(changes)}
+        blank = _recipe_class(str(given.get("task", self.task)))().values()
+        if unknown := [name for name in given if name not in blank]:
+            raise InputError(f"{source}unknown key {unknown[0]!r}. {suggestion(unknown[0], blank)}")
+        values = blank | {name: value for name, value in self.values().items() if name in blank} | given
+        origin = replace(self._origin, given=self._origin.given.union(given))
         try:
-            return Recipe.model_validate(nested)
+            return _built(
+                values, origin if values["weights"] == self.weights else replace(origin, weights=None)
+            )
         except ValidationError as error:
             problem = error.errors()[0]
             name = ".".join(part for part in problem["loc"] if isinstance(part, str))
             cause = problem["msg"].removeprefix("Value error, ")
-            raise InputError(f"{origin}{name}={values.get(name, '…')}: {cause}") from None
+            raise InputError(f"{source}{name}={values.get(name, '…')}: {cause}") from None
+
+    def inheriting(self, values: Mapping[str, Any]) -> "Recipe":
+        """A copy with these values for the keys that the user has not given."""
+        given = self._origin.given
+        inherited = {name: value for name, value in values.items() if name not in given}
+        return self.updated(inherited).with_origin(given=given)
 
     def to_yaml(self) -> str:
-        return format_yaml(self.model_dump(mode="json", exclude=self.unread_sections))
+        unread = {name for name in OF_SOME_TASKS if not self.reads(name)}
+        return format_yaml(self.model_dump(mode="json", exclude=unread))
 
 
-def names_a_file(key: str, value: Any) -> bool:
-    return isinstance(value, str) and (key == "weights" or (key in CODE_KEYS and user_code.is_file(value)))
+@cache
+def _recipe_class(task: str) -> type[Recipe]:
+    if not (keys := task_spec(task).keys):
+        return Recipe
+    section: Any = {task: (resolve_name(keys), resolve_name(keys)())}
+    return create_model("Recipe", __base__=Recipe, **section)
 
 
-def flattened(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in changes.items():
-        if isinstance(value, Mapping):
-            yield from flattened(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}".strip().lower(), value
-
-
-def parse_overrides(arguments: Sequence[str] | None) -> dict[str, Any]:
-    """`key=value` arguments, whose values are YAML."""
-    overrides = {}
-    for argument in arguments or ():
-        name, equals, text = argument.partition("=")
-        if not equals or not text.strip():
-            raise InputError(f"{argument!r} is not of the form key=value")
-        overrides[name.strip()] = parse_yaml(text, argument)
-    return overrides
-
-
-def read_settings(name: str, shipped: Mapping[str, Traversable], kind: str) -> tuple[dict[str, Any], Path]:
-    """A shipped recipe or sweep, or a user's YAML file, with the folder that its paths start from."""
-    file = Location.of(name)
-    if name not in shipped and not file.info().is_file:
-        raise InputError(f"{name} is neither a {kind} file nor a {kind}'s name. {suggestion(name, shipped)}")
-    with shipped[name].open("rb") if name in shipped else file.open() as stream:
-        document = parse_yaml(stream.read(MAX_BYTES + 1), name)
-    if not isinstance(document, dict):
-        raise InputError(f"{name}: a {kind} file holds lines of the form `key: value`")
-    return document, file.parent.local or Path()
-
-
-def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
-    """A named recipe, or a YAML file that changes the named recipe under its key `recipe`."""
-    document, folder = read_settings(name, NAMED, "recipe")
-    changes = dict(flattened(document))
-    base = changes.pop("recipe", None if name in NAMED else changes.get("task", "classify"))
-    if base is not None and (base := str(base)) not in NAMED:
-        raise InputError(f"{name}: there is no recipe {base!r} to start from. {suggestion(base, NAMED)}")
-    recipe = load_recipe(base) if base else Recipe()
-    return recipe.updated(changes, folder, f"{name}: ").updated(overrides or {})
+def _built(values: Mapping[str, Any], origin: Origin) -> Recipe:
+    nested: dict[str, Any] = {}
+    for name, value in values.items():
+        *sections, inner = name.split(".")
+        reduce(lambda outer, section: outer.setdefault(section, {}), sections, nested)[inner] = value
+    recipe = _recipe_class(str(values["task"])).model_validate(nested)
+    recipe._origin = origin
+    return recipe

@@ -1,4 +1,4 @@
-"""A researcher's own reward or selector, named as `file.py:Name`.
+"""A researcher's own code, named as `file.py:Name`.
 
 A run's recipe names its copy as `kept:DIGEST:file.py:Name`, which is never run: opening a run that somebody
 sent must not run their code.
@@ -6,23 +6,40 @@ sent must not run their code.
 
 import hashlib
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from fewview_base.errors import InputError
+from fewview_base.errors import USER_MODULE, InputError, failure_reason
 
 KEPT = "kept:"
+PART_KEYS = ("backbone", "aggregator", "selector")
+"""The keys whose code is needed again to open a run's networks."""
+CODE_KEYS = (*PART_KEYS, "reward", "policies")
 
 
 def is_file(value: str) -> bool:
     return ".py:" in value and not value.startswith(KEPT)
 
 
-def identity(value: str) -> str:
-    """What a run's recipe holds for a `reward` or `selector`."""
-    return UserCode.read(value).kept if is_file(value) else value
+def is_kept(value: str) -> bool:
+    return value.startswith(KEPT)
+
+
+def named_files(values: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Each key and `file.py:Name` among a recipe's values."""
+    listed = {key: values[key] if key == "policies" else [values[key]] for key in CODE_KEYS if key in values}
+    return [(key, value) for key, named in listed.items() for value in named if is_file(value)]
+
+
+def not_named(key: str, kept: str) -> InputError:
+    option = f" (to predict or export, as --{key})" if key in PART_KEYS else ""
+    return InputError(
+        f"The run was trained with its author's own {key}, which is run only when you name it. "
+        f"Read its copy, then add {key}=RUN/code/{key}/{kept.split(':', 2)[-1]}{option}"
+    )
 
 
 @dataclass(frozen=True)
@@ -50,25 +67,13 @@ class UserCode:
         return f"{KEPT}{self.digest}:{self.file_name}:{self.name}"
 
     def load(self) -> Any:
-        module = ModuleType(f"fewview_user_{self.digest}")
-        sys.modules[module.__name__] = module  # dataclasses look their module up
-        try:
-            exec(compile(self.source, self.file_name, "exec"), module.__dict__)
-        except Exception as error:
-            raise InputError(f"{self.file_name} failed to load: {type(error).__name__}: {error}") from None
-        if not callable(found := getattr(module, self.name, None)):
+        if (name := f"{USER_MODULE}{self.digest}") not in sys.modules:
+            sys.modules[name] = ModuleType(name)  # Dataclasses look their module up while it runs.
+            try:
+                exec(compile(self.source, self.file_name, "exec"), sys.modules[name].__dict__)
+            except Exception as error:
+                del sys.modules[name]
+                raise InputError(f"{self.file_name} failed to load: {failure_reason(error)}") from None
+        if not callable(found := getattr(sys.modules[name], self.name, None)):
             raise InputError(f"{self.file_name} defines no function or class {self.name!r}")
         return found
-
-
-def own_code(key: str, value: str) -> UserCode | None:
-    """The code that a key's value names, or None for one of ours."""
-    if value.startswith(KEPT):
-        named = value.split(":", 2)[-1]
-        raise InputError(
-            f"The run was trained with its author's own {key}, which is run only when you name it. "
-            f"Read its copy, then add {key}=RUN/code/{key}/{named}"
-            + " (to predict or export, as --selector)"
-            * (key == "selector")
-        )
-    return UserCode.read(value) if is_file(value) else None

@@ -1,7 +1,6 @@
 """What a sample costs with all views and with few (the paper's Table 3): FLOPs and measured speed."""
 
 import itertools
-import platform
 import statistics
 import time
 from dataclasses import replace
@@ -84,9 +83,7 @@ def measure_cost(evaluation: Evaluation) -> Findings:
         row = {"network": network.name, "policy": policy, "views": scores.mean_views}
         counted = flops.mean(scores.views[scores.played], strategy)
         rows.append(row | {"flops": counted} | measure_speed(engine, source, SECONDS))
-    where = f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
-    where = torch.cuda.get_device_name(device.where) if device.where.type == "cuda" else where
-    return {"cost": {"device": f"{where}, {str(device.dtype).removeprefix('torch.')}", "rows": rows}}
+    return {"cost": {"device": str(device), "rows": rows}}
 
 
 def measure_speed(engine: Engine, source: SampleSource, seconds: float) -> dict[str, float]:

@@ -6,7 +6,9 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
-from fewview.config.recipe import CHANGEABLE_KEYS, flattened
+from fewview.config.common import CHANGEABLE_KEYS
+from fewview.config.keys import flattened
+from fewview.config.user_code import PART_KEYS, is_file, is_kept
 from fewview.evaluation.adaptive import score_adaptive
 from fewview.evaluation.artifacts import write_choices, write_predictions
 from fewview.evaluation.cameras import rank_cameras
@@ -20,7 +22,7 @@ from fewview.runs.cache import FeatureCache, network_key
 from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
 from fewview.runs.matching import check_cameras, check_manifest
-from fewview.runs.models import Model, networks_in, own_selector
+from fewview.runs.models import Model, networks_in
 from fewview.runs.run import RESULTS, Findings, Run, read_json, write_json
 from fewview_base.errors import InputError
 from fewview_base.progress import Progress, no_progress
@@ -61,14 +63,16 @@ def evaluate(
 
 def open_context(run: Run, data: Where | None, overrides: Mapping[str, Any]) -> RunContext:
     recipe = run.recipe.updated(overrides)
+    before, after = run.recipe.values(), recipe.values()
     for key in dict(flattened(overrides)).keys() & run.recipe.values("joint").keys() - CHANGEABLE_KEYS:
-        if recipe.values()[key] != run.recipe.values()[key]:
+        names_its_code = key in PART_KEYS and is_kept(before[key]) and is_file(after[key])
+        if after[key] != before[key] and not names_its_code:
             raise InputError(f"{key} is a key of training: it cannot change a finished run")
     networks_in(run)
     store = Store.open(data) if data else _own_store(run)
     check_manifest(run.record.manifest, store.manifest, store.location)
     check_cameras(recipe, store)
-    return RunContext(recipe, run.record.manifest, store, own_selector(run, recipe))
+    return RunContext(recipe, run.record.manifest, store)
 
 
 def _own_store(run: Run) -> Store:

@@ -1,5 +1,6 @@
 """The evaluator that turns each policy's scores into a result row, with intervals and paired tests."""
 
+from functools import partial
 from typing import Any
 
 from fewview.evaluation.evaluator import Evaluation, ScoredNetwork
@@ -23,7 +24,8 @@ def result_rows(evaluation: Evaluation) -> Findings:
 
 def _row(task: Task, network: ScoredNetwork, policy: str) -> dict[str, Any]:
     scores, threshold, counts = network.test.scores, network.thresholds[policy], network.counts(policy)
-    score = estimate(task, counts)
+    measure = partial(estimate, task, sampling=network.test.scorer.sampling)
+    score = measure(counts)
     row = {
         "network": network.name,
         "policy": policy,
@@ -34,9 +36,9 @@ def _row(task: Task, network: ScoredNetwork, policy: str) -> dict[str, Any]:
     if validation := network.validation.scores.get(policy):
         row["validation"] = validation.score(task, threshold)
     if policy != "random":
-        row |= _difference("gain", "p_value", estimate(task, counts, network.counts("random")))
+        row |= _difference("gain", "p_value", measure(counts, network.counts("random")))
     if "selector" in scores and policy not in NOT_BASELINES:
-        row |= _difference("lead", "lead_p_value", estimate(task, network.counts("selector"), counts))
+        row |= _difference("lead", "lead_p_value", measure(network.counts("selector"), counts))
     return row | task.details(counts.sum(axis=0)) | {"note": network.notes[policy]}
 
 

@@ -163,6 +163,7 @@ class Scorer:
         self.task, self.source, self.rows, self.workers = task, source, rows, workers
         self.network, self.samples, self.device = source.network, source.samples, source.device
         self.available = self.samples.available[rows]
+        self.sampling = self.samples.sampling(rows)
         self._table: dict[CameraSet, np.ndarray] = {}
 
     @torch.no_grad()

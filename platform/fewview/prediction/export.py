@@ -17,7 +17,7 @@ from fewview.prediction.options import Options, chosen_network, chosen_strategy
 from fewview.prediction.predictor import load_model, open_task
 from fewview.runs.models import Model
 from fewview.runs.run import Run
-from fewview.runtime.device import Device
+from fewview.runtime.device import CPU
 from fewview.selection.rollout import State
 from fewview.tasks.base import Task
 from fewview.tasks.inputs import stack_views
@@ -25,7 +25,6 @@ from fewview_base.errors import InputError, WorkError
 from fewview_data.files.location import Location
 
 DESCRIPTION = "model.json"
-CPU = Device(torch.device("cpu"), torch.float32)
 
 
 class EncoderGraph(nn.Module):

@@ -12,7 +12,7 @@ from fewview.prediction.files import open_samples
 from fewview.prediction.options import Options, chosen_network, chosen_strategy
 from fewview.prediction.pipeline import predict_samples
 from fewview.prediction.samples import Capture, Sample, SampleSource
-from fewview.runs.models import Model, ModelLoader, NetworkName, own_selector
+from fewview.runs.models import Model, ModelLoader, NetworkName
 from fewview.runs.run import Run
 from fewview.runtime.device import Device
 from fewview.tasks.base import Task, make_task
@@ -71,4 +71,4 @@ def open_task(run: Run, options: Options) -> Task:
 
 
 def load_model(run: Run, task: Task, device: Device, kind: NetworkName) -> Model:
-    return ModelLoader(task, device, own_selector(run, task.recipe)).load(run, kind, task.recipe.refit)
+    return ModelLoader(task, device).load(run, kind, task.recipe.refit)

@@ -2,7 +2,8 @@
 
 from matplotlib.ticker import MaxNLocator
 
-from fewview.config.recipe import STAGES, flattened
+from fewview.config.common import STAGES
+from fewview.config.keys import flattened
 from fewview.report.blocks import Block, Charts, Picture, Section, Strip, Table, Text, data_address
 from fewview.report.charts import chart, draw_matrix
 from fewview.report.text import result_table, score_label

@@ -30,9 +30,8 @@ def cache_folder() -> Path:
 
 def network_key(network: TaskNetwork, recipe: Recipe) -> str:
     """The weights, and the task's own keys, which say how views are prepared."""
-    sections = recipe.spec.sections
-    own = {name: value for name, value in recipe.values("task").items() if name.split(".")[0] in sections}
-    digest = hashlib.sha256(repr((__version__, recipe.backbone, own)).encode())
+    own = {name: value for name, value in recipe.values("task").items() if "." in name and recipe.reads(name)}
+    digest = hashlib.sha256(repr((__version__, recipe.identity("network"), own)).encode())
     for tensor in network.state_dict().values():
         digest.update(tensor.cpu().contiguous().numpy())
     return digest.hexdigest()[:24]

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fewview.config.recipe import Recipe
-from fewview.config.user_code import UserCode
 from fewview.runs.models import ModelLoader
 from fewview.runtime.device import Device
 from fewview.runtime.workers import WorkerGroup
@@ -21,7 +20,6 @@ class RunContext:
     manifest: Manifest
     """Of the store that the run was trained on, which may not be `store`."""
     store: Store
-    own_selector: UserCode | None = None
     workers: WorkerGroup = WorkerGroup()  # noqa: RUF009  (frozen, so safe to share)
     progress: Progress = no_progress
 
@@ -39,4 +37,4 @@ class RunContext:
 
     @cached_property
     def models(self) -> ModelLoader:
-        return ModelLoader(self.task, self.device, self.own_selector)
+        return ModelLoader(self.task, self.device)

@@ -6,7 +6,6 @@ from typing import Literal
 from torch import nn
 
 from fewview.config.recipe import Recipe
-from fewview.config.user_code import UserCode, own_code
 from fewview.modeling.network import TaskNetwork
 from fewview.modeling.selectors import SELECTORS, SelectorClass
 from fewview.runs.run import Run
@@ -32,10 +31,10 @@ class Model:
         return Greedy(self.selector, self.network)
 
 
-def selector_class(name: str, own: UserCode | None) -> SelectorClass:
-    if own:
-        return own.load()
-    if name not in SELECTORS:
+def selector_class(recipe: Recipe) -> SelectorClass:
+    if own := recipe.own("selector"):
+        return own
+    if (name := recipe.selector) not in SELECTORS:
         raise InputError(f"selector={name}: there is no such selector. {suggestion(name, SELECTORS)}")
     return SELECTORS[name]
 
@@ -52,18 +51,12 @@ def networks_in(run: Run) -> list[NetworkName]:
     return networks
 
 
-def own_selector(run: Run, recipe: Recipe) -> UserCode | None:
-    """The user's code that a run's selector needs, which `recipe` must name."""
-    return own_code("selector", recipe.selector) if set(run.finished_stages()) - {"task"} else None
-
-
 @dataclass(frozen=True)
 class ModelLoader:
     """Builds networks for a task, and loads them from a run."""
 
     task: Task
     device: Device
-    own_selector: UserCode | None = None
 
     def new_network(self, pretrained: bool) -> TaskNetwork:
         network = self.task.build_network(pretrained)
@@ -71,7 +64,7 @@ class ModelLoader:
         return network
 
     def new_selector(self, network: TaskNetwork) -> nn.Module:
-        build = selector_class(self.task.recipe.selector, self.own_selector)
+        build = selector_class(self.task.recipe)
         selector = build(self.task.manifest.camera_count, network.observation_shape)
         self.device.place(selector)
         return selector

@@ -7,12 +7,16 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from fewview.config.recipe import CODE_KEYS, STAGES, Recipe, StageName, load_recipe
-from fewview.config.user_code import is_file
+from fewview.config.common import STAGES, StageName
+from fewview.config.keys import flattened
+from fewview.config.recipe import Recipe
+from fewview.config.stored import Defaults, stored_recipe, unrecorded_defaults
+from fewview.config.user_code import named_files
 from fewview.config.version import __version__
 from fewview_base.errors import InputError
+from fewview_base.typed_files import parse_yaml
 from fewview_data.files.location import Location, Where
 from fewview_data.store.manifest import Manifest
 
@@ -48,6 +52,9 @@ class RunRecord(BaseModel):
     lineage: str = ""
     """Stands for the supplied weights, wherever their run now lies."""
     versions: dict[str, str]
+    defaults: Defaults = Field(default_factory=unrecorded_defaults)
+    weights: str | None = None
+    """Stands for the content of the backbone's weights file."""
 
 
 class Run:
@@ -63,6 +70,9 @@ class Run:
 
     def exists(self) -> bool:
         return self.location.is_dir() and (self.location / RECORD).exists()
+
+    def is_set_up(self) -> bool:
+        return self.exists() and (self.location / RECIPE).exists()
 
     @cached_property
     def record(self) -> RunRecord:
@@ -80,13 +90,15 @@ class Run:
 
     @cached_property
     def recipe(self) -> Recipe:
-        recipe = load_recipe(str(self.location / RECIPE))
-        for key in CODE_KEYS:
-            if is_file(getattr(recipe, key)):
-                raise InputError(
-                    f"{self.location / RECIPE} was edited to name a Python file as its {key}. "
-                    "A run's own files are never run unasked"
-                )
+        file = self.location / RECIPE
+        if not isinstance(document := parse_yaml(file.read_bytes(), str(file)), dict):
+            raise InputError(f"{file} is damaged")
+        recipe = stored_recipe(dict(flattened(document)), self.record.weights)
+        for key, _ in named_files(recipe.values()):
+            raise InputError(
+                f"{file} was edited to name a Python file as its {key}. "
+                "A run's own files are never run unasked"
+            )
         return recipe
 
     @property

@@ -36,9 +36,16 @@ class Device:
             half = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
         return cls(where, half if precision == "auto" else torch.float32)
 
+    def __str__(self) -> str:
+        threads = torch.get_num_threads()
+        cpu = f"{threads} CPU thread{'s' * (threads > 1)}"
+        where = torch.cuda.get_device_name(self.where) if self.where.type == "cuda" else cpu
+        return f"{where}, {str(self.dtype).removeprefix('torch.')}"
+
     def autocast(self) -> AbstractContextManager[Any]:
         mixed = self.dtype != torch.float32
-        return torch.autocast(self.where.type, self.dtype if mixed else None, enabled=mixed)
+        # Some versions of torch reuse a weight's cast from a call under `no_grad`, which freezes that weight.
+        return torch.autocast(self.where.type, self.dtype if mixed else None, mixed, cache_enabled=False)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         # Arrays from Ray's object store and from the feature cache are read-only, which torch cannot express.
@@ -49,3 +56,6 @@ class Device:
 
     def place(self, module: torch.nn.Module) -> None:
         module.to(self.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+CPU = Device(torch.device("cpu"), torch.float32)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from fewview.config.recipe import Epsilon
+from fewview.config.common import Epsilon
 from fewview.modeling.network import TaskNetwork
 from fewview.selection.rollout import STOP, Policy, State, best_remaining
 

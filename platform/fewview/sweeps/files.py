@@ -8,14 +8,17 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from fewview.config.recipe import NAMED, Recipe, flattened, names_a_file, read_settings
+from fewview.config.keys import flattened
+from fewview.config.loading import NAMED, read_settings
+from fewview.config.origin import names_a_file
+from fewview.config.recipe import Recipe
 from fewview_base.errors import InputError
 from fewview_base.typed_files import suggestion
 from fewview_tune.spec import Objective, Resources, Space, SweepSpec
 
 SHIPPED = {file.name.removesuffix(".yaml"): file for file in (files("fewview_tune") / "sweeps").iterdir()}
 _RECIPE_KEYS = Recipe().values()
-_LIST_KEYS = ("stages", "cameras", "train_views")
+_LIST_KEYS = ("stages", "cameras", "train_views", "policies")
 _SWITCHES = {"on": True, "yes": True, "off": False, "no": False}
 _SECTIONS: dict[str, type[BaseModel]] = {"resources": Resources, "objective": Objective, "search": Space}
 
@@ -31,9 +34,12 @@ class SweepFile:
     """The grid keys of a shipped sweep, whose values are left out where a store or task cannot take them."""
 
     def located(self, changes: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            key: self.paths[value] if names_a_file(key, value) else value for key, value in changes.items()
-        }
+        return {key: self._path(key, value) for key, value in changes.items()}
+
+    def _path(self, key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._path(key, item) for item in value]
+        return self.paths[value] if names_a_file(key, value) else value
 
 
 def load_sweep(name_or_file: str, overrides: Mapping[str, Any]) -> SweepFile:

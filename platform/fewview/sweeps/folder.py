@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from fewview.config.recipe import Recipe
+from fewview.config.stored import Defaults, unrecorded_defaults
 from fewview.config.version import __version__
 from fewview_base.errors import InputError
 from fewview_base.spreadsheets import to_csv
@@ -37,6 +38,7 @@ class SweepManifest(BaseModel):
     """The sweep file, with the overrides applied."""
     recipe: dict[str, Any]
     """The base recipe's identity."""
+    defaults: Defaults = Field(default_factory=unrecorded_defaults)
     keys: list[str]
     base: Setting
     notes: list[str]
@@ -91,11 +93,15 @@ def is_sweep(location: Location | Path | str) -> bool:
     return (Location.of(location) / MANIFEST).exists()
 
 
+def read_manifest(folder: Location) -> SweepManifest:
+    return _parse(SweepManifest, folder / MANIFEST)
+
+
 def read_sweep(location: Location | Path | str) -> Sweep:
     folder = Location.of(location)
     if not is_sweep(folder):
         raise InputError(f"{folder} is not a sweep: it has no {MANIFEST}")
-    manifest = _parse(SweepManifest, folder / MANIFEST)
+    manifest = read_manifest(folder)
     files = (folder / "outcomes").children()
     with ThreadPoolExecutor(16) as pool:  # on S3, each is a round trip
         found = pool.map(lambda file: (file.name.removesuffix(".json"), _parse(Outcome, file)), files)

@@ -5,11 +5,16 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any
 
+from fewview.config.common import STAGES
 from fewview.config.keys import level_of
-from fewview.config.recipe import CODE_KEYS, STAGES, Recipe, load_recipe
+from fewview.config.loading import load_recipe
+from fewview.config.recipe import Recipe
+from fewview.config.stored import going_on
 from fewview.config.tasks import task_spec, usual_task
+from fewview.config.user_code import CODE_KEYS
 from fewview.runs.run import Run
 from fewview.sweeps.files import SweepFile
+from fewview.sweeps.folder import is_sweep, read_manifest
 from fewview.sweeps.trial import TrialJob
 from fewview.tasks.base import make_task
 from fewview.training.plan import Plan, plan_run, resolve_recipe
@@ -29,20 +34,26 @@ _SPARED = {"examples": 0, "studies": ()}
 def plan_sweep(file: SweepFile, store: Store, out: Location, source: Where | None) -> "Planner":
     run = Run.open(source) if source else None
     base = _base_recipe(file, store, run).updated(file.located(file.spec.set))
+    if is_sweep(out):
+        earlier = read_manifest(out)
+        base = going_on(base, earlier.recipe, earlier.defaults)
     for key in file.spec.recipe_keys if "task" not in file.spec.recipe_keys else ():
-        if (section := key.partition(".")[0]) in base.unread_sections:
+        if not base.reads(key):
+            section = key.partition(".")[0] if "." in key else "classify"
             raise InputError(
                 f"the sweep {file.name} varies {key}, which the task {base.task} does not read. It needs "
                 f"a run of the recipe `{section}` in --from RUN, and a store of {task_spec(section).store}"
             )
-    return (resolve_name(base.spec.planner) if base.spec.planner else Planner)(file, base, store, out, run)
+    return (resolve_name(base.spec.planner) if base.spec.planner else Planner)(
+        file, base.settled(), store, out, run
+    )
 
 
 def _base_recipe(file: SweepFile, store: Store, source: Run | None) -> Recipe:
     if source and file.spec.recipe:
         return resolve_recipe(file.spec.recipe, file.located(file.spec.set), source.location)
     if source:
-        return source.recipe.updated({"stages": source.recipe.spec.stages})
+        return source.recipe.updated({"stages": source.recipe.spec.stages}).with_origin(named=None)
     return load_recipe(file.spec.recipe or usual_task(store.manifest.kind))
 
 
@@ -58,7 +69,6 @@ class Planner:
         self.seeds = self.spec.seed_list(self.base.seed)
         self.jobs: dict[str, TrialJob] = {}
         self.left_out: list[str] = []
-        self._built: set[str] = set()
         self._adapt_grid()
         for key, space in self.spec.search.items():
             self._check_space(key, space.extremes, whole=not (space.uniform or space.loguniform))
@@ -67,8 +77,8 @@ class Planner:
     def base_values(self) -> dict[str, Any]:
         """As a sweep file would give them."""
         values = self.base.identity("machine")
-        for key in (*CODE_KEYS, "weights"):
-            labels = {path: label for label, path in self.file.paths.items()}
+        labels = {path: label for label, path in self.file.paths.items()}
+        for key in values.keys() & {*CODE_KEYS, "weights"}:
             values[key] = labels.get(getattr(self.base, key), values[key])
         return values
 
@@ -123,17 +133,20 @@ class Planner:
             recipe, self.store, self.out / "unused", self.source.location if self.source else None
         )
         check_plan(plan, self.spec.resources.workers)
-        if not self.source and (network := recipe.stage_key("network")) not in self._built:
-            make_task(recipe, self.store.manifest).build_network(pretrained=False)
-            self._built.add(network)
         plan, objective, stages = replace(plan, out=out), self._objective(plan), plan.recipe.stages
         if "task" not in stages or len(stages) == 1:
             return TrialJob(plan, None, objective)
-        machine = {name: value for name, value, field in recipe.leaves() if level_of(field) == "machine"}
-        task = Recipe().updated(recipe.values("task") | machine | _SPARED | {"stages": ["task"], "views": 1})
-        shared = replace(plan, recipe=task, out=self.out / "shared" / task.stage_key("task"), code={})
-        later = recipe.updated({"stages": stages[1:]})
+        shared = self._shared_stage(plan)
+        later = plan.recipe.updated({"stages": stages[1:]})
         return TrialJob(replace(plan, recipe=later, source=shared.out, supplied=("task",)), shared, objective)
+
+    def _shared_stage(self, plan: Plan) -> Plan:
+        """The run that trains the task network alone. Its keys of later stages change nothing."""
+        recipe, run = plan.recipe, Run(self.out / "shared" / plan.recipe.stage_key("task"))
+        later = (run.recipe if run.is_set_up() else load_recipe(recipe.task)).values("evaluation")
+        later = {name: value for name, value in later.items() if name not in recipe.values("task")}
+        task = recipe.updated(later | _SPARED | {"stages": ["task"], "views": 1})
+        return replace(plan, recipe=task, out=run.location)
 
     def _objective(self, plan: Plan) -> tuple[str, str]:
         stages, wanted = {*plan.supplied, *plan.recipe.stages}, self.spec.objective

@@ -6,8 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from fewview.cluster.session import ray_session
+from fewview.config.stored import current_defaults
 from fewview.sweeps.files import load_sweep
-from fewview.sweeps.folder import Sweep, SweepManifest, is_sweep, read_sweep, save_outcome, save_tables
+from fewview.sweeps.folder import (
+    Sweep,
+    SweepManifest,
+    is_sweep,
+    read_manifest,
+    read_sweep,
+    save_outcome,
+    save_tables,
+)
 from fewview.sweeps.planner import Planner, plan_sweep
 from fewview.sweeps.winners import save_winners
 from fewview.tasks.base import make_task
@@ -63,6 +72,9 @@ def _manifest(planner: Planner) -> SweepManifest:
         metric=make_task(planner.base, planner.store.manifest).metric,
         spec=spec.model_dump(mode="json", exclude_defaults=True),
         recipe={key: value for key, value in planner.base.identity().items() if key not in spec.recipe_keys},
+        defaults=read_manifest(planner.out).defaults
+        if is_sweep(planner.out)
+        else current_defaults(planner.base),
         keys=spec.keys,
         base={key: planner.base_values.get(key) for key in [*spec.grid, *spec.search]},
         notes=planner.notes,

@@ -1,7 +1,8 @@
 """The winning settings, as recipes that `fewview train` takes."""
 
-from fewview.config.recipe import CODE_KEYS, STAGES
-from fewview.config.user_code import UserCode, is_file
+from typing import Any
+
+from fewview.config.common import STAGES
 from fewview.sweeps.folder import WINNERS
 from fewview.sweeps.planner import Planner
 from fewview_tune.summary import Winner
@@ -27,11 +28,12 @@ def save_winners(planner: Planner, winners: list[Winner]) -> None:
                 | lengths
                 | {"stages": [*supplied, *recipe.stages]}
             )
-        for key in CODE_KEYS:
-            if is_file(value := getattr(recipe, key)):
-                own = UserCode.read(value)
-                copy = f"views-{winner.views}-{key}/{own.file_name}"
-                (folder / copy).write_bytes(own.source)
-                # Not `updated`, which would make the path absolute and tie the folder to where it is now.
-                recipe = recipe.model_copy(update={key: f"{copy}:{own.name}"})
+        # Not `updated`, which would make the paths absolute and tie the folder to where it is now.
+        copies: dict[str, Any] = {}
+        for key, own in recipe.code():
+            copy = f"views-{winner.views}-{key}/{own.file_name}"
+            (folder / copy).write_bytes(own.source)
+            named = f"{copy}:{own.name}"
+            copies[key] = (*copies.get(key, ()), named) if key == "policies" else named
+        recipe = recipe.model_copy(update=copies)
         (folder / f"views-{winner.views}.yaml").write_bytes(recipe.to_yaml().encode())

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -31,6 +32,24 @@ class Inputs(ABC):
 
         `rng` asks for augmentation. `annotation` is given in training only, for per-view targets.
         """
+
+    def scored(self, annotations: Sequence[Any]) -> int:
+        """How many things a score of these samples counts, such as objects or people."""
+        return len(annotations)
+
+    def block_length(self, annotations: Sequence[Any]) -> int:
+        """How many neighbouring rows are so alike that they count as one sample in an interval."""
+        return 1
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How much evidence some rows hold."""
+
+    block: int = 1
+    """This many neighbouring rows count as one independent sample."""
+    things: float = 1
+    """The mean number of things that a row's score counts."""
 
 
 def stack_views(views: Sequence[Arrays]) -> Arrays:
@@ -65,7 +84,18 @@ class Samples:
     @property
     def final_split(self) -> str:
         """The one that a finished training is scored on."""
-        return "test" if len(self.split("test")) else "validation"
+        return "test" if self.scored(self.split("test")) else "validation"
+
+    def scored(self, rows: np.ndarray) -> int:
+        """Rows in which there is nothing to count have no score."""
+        return self.inputs.scored([self.annotations[row] for row in rows])
+
+    def sampling(self, rows: np.ndarray) -> Sampling:
+        return Sampling(self._block_length, self.scored(rows) / len(rows))
+
+    @cached_property
+    def _block_length(self) -> int:
+        return self.inputs.block_length([each for each in self.annotations if each is not None])
 
     def for_selector(self) -> "Samples":
         """The views that the selector is trained on."""

@@ -7,7 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from fewview.config.recipe import STAGES, Recipe, StageName
+from fewview.config.common import STAGES, StageName
+from fewview.config.recipe import Recipe
 from fewview.tasks.inputs import Arrays, Samples, Seed
 
 COPY_SEED = 1 << 31  # no recipe has it, so the cached copies are not views that the network has learnt

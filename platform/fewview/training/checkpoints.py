@@ -11,6 +11,8 @@ from fewview.evaluation.statistics import Estimate
 from fewview.runtime.tensor_files import load_tensors, prefixed, save_tensors, under
 from fewview_data.files.location import Location
 
+VALIDATIONS = ("starting_validation", "validation")
+
 
 @dataclass
 class TrainState:
@@ -21,6 +23,12 @@ class TrainState:
     """One row for each finished epoch."""
     kept: dict[str, Tensor] = field(default_factory=dict)
     """The weights chosen so far."""
+    start: float | None = None
+    """The validation score of the weights that the stage began with, where those are a candidate."""
+
+    def keep_start(self, validation: Estimate) -> None:
+        self.start = validation.score
+        self.keep()
 
     def keep_unless_worse(self, validation: Estimate) -> None:
         """Later weights win unless earlier ones led by more than a standard error.
@@ -28,7 +36,9 @@ class TrainState:
         On a small validation split, the highest score is mostly luck, and it would pick half-trained weights.
         """
         self.history[-1]["validation"] = validation.score
-        best = max(row.get("validation", -torch.inf) for row in self.history)
+        if self.start is not None:
+            self.history[-1]["starting_validation"] = self.start
+        best = max(row.get(key, -torch.inf) for row in self.history for key in VALIDATIONS)
         if validation.score >= best - validation.error:
             self.keep()
 
@@ -38,7 +48,7 @@ class TrainState:
         self.kept = {name: tensor.to("cpu", copy=True) for name, tensor in self.stage.state_dict().items()}
 
     def save(self, file: Location) -> None:
-        notes = json.dumps({"history": self.history, "scaler": self.scaler.state_dict()})
+        notes = json.dumps({"history": self.history, "scaler": self.scaler.state_dict(), "start": self.start})
         tensors = prefixed("now", self.stage.state_dict()) | prefixed("kept", self.kept)
         for index, moments in self.optimiser.state_dict()["state"].items():
             tensors |= prefixed(f"optimiser.{index}", moments)
@@ -48,6 +58,7 @@ class TrainState:
         tensors = load_tensors(file)
         notes = json.loads(tensors["notes"].numpy().tobytes())
         self.history, self.kept = notes["history"], under("kept", tensors)
+        self.start = notes.get("start")
         self.stage.load_state_dict(under("now", tensors))
         if notes["scaler"]:
             self.scaler.load_state_dict(notes["scaler"])

@@ -11,7 +11,7 @@ from typing import Any
 from fewview.cluster.checks import fair_cpus, gpus_each, require_resources, require_visible
 from fewview.cluster.ray_internals import WRAPPED_ERROR, without
 from fewview.cluster.session import ray_session
-from fewview.config.recipe import STAGES
+from fewview.config.common import STAGES
 from fewview.runs.run import OnEpoch, Run
 from fewview.training.plan import Plan, set_up
 from fewview.training.ray_feed import FEED_CPUS, feed_from_ray

@@ -2,14 +2,12 @@
 
 import math
 import sys
-import traceback
 from contextlib import redirect_stdout
-from pathlib import Path
 
 from fewview.cluster.session import MOST_THREADS, has_cluster
 from fewview.runs.run import OnEpoch, Run
 from fewview.training.plan import Plan
-from fewview_base.errors import InputError, WorkError, failure_reason
+from fewview_base.errors import InputError, WorkError, code_failure
 from fewview_base.progress import no_progress, progress
 
 SMALL_PIXELS = 50_000_000
@@ -46,7 +44,4 @@ def train(
     except (InputError, WorkError, OSError):
         raise
     except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        raise WorkError(
-            f"Training failed: {failure_reason(error)} ({Path(place.filename).name}, line {place.lineno})"
-        ) from None
+        raise WorkError(f"Training failed: {code_failure(error)}") from None

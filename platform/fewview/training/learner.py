@@ -20,7 +20,8 @@ class Learner:
 
     def __init__(self, network: TaskNetwork, task: Task, samples: Samples, device: Device) -> None:
         self.network, self.task, self.samples, self.device = network, task, samples, device
-        self.frozen = folded(network.backbone) if task.recipe.freeze_norm else None
+        freezes = task.recipe.freeze_norm and getattr(network.backbone, "has_statistics", True)
+        self.frozen = folded(network.backbone) if freezes else None
 
     def parameter_groups(self, factor: float) -> list[dict[str, Any]]:
         recipe, backbone = self.task.recipe, set(self.network.backbone.parameters())

@@ -36,19 +36,23 @@ def run_stage(stage: Stage, run: Run, feed: Feed, on_epoch: OnEpoch, refit_epoch
     """Train from the last checkpoint to the end. A refit stops at `refit_epochs`, and validates nothing."""
     recipe, workers = stage.recipe, stage.context.workers
     name = output_name(stage.name, refit_epochs is not None)
-    epochs, per_epoch = refit_epochs or stage.epochs, stage.batches.per_epoch
+    epochs, per_epoch = stage.epochs if refit_epochs is None else refit_epochs, stage.batches.per_epoch
     validated = {math.ceil(epochs * turn / recipe.validations) for turn in range(1, recipe.validations + 1)}
     groups = [group | {"highest": group["lr"]} for group in stage.parameter_groups()]
+    if not epochs or not any(group["params"] for group in groups):  # A selector may have nothing to learn.
+        return _finish(stage, run, name, stage.state_dict())
     optimiser = (torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam)(groups, fused=True)
     scaler = torch.amp.GradScaler(stage.device.where.type, enabled=stage.device.dtype == torch.float16)
     state = TrainState(stage, optimiser, scaler)
     if run.checkpoint(name).exists():
         state.load(run.checkpoint(name))
+    elif refit_epochs is None and (start := stage.eval().validate_start()):
+        state.keep_start(start)
     step, done, saved = workers.parallel(stage), len(state.history), time.monotonic()
     steps = range(done * per_epoch, epochs * per_epoch)
     batches = iter(feed(stage.batches, steps))
 
-    with stage.context.progress(f"Training {name}", len(steps)) as advance:
+    with stage.context.progress(f"Training {name} on {stage.device}", len(steps)) as advance:
         for epoch in range(done + 1, epochs + 1):
             torch.manual_seed(np.random.SeedSequence([recipe.seed, epoch, workers.rank]).generate_state(1)[0])
             metrics = _run_epoch(stage, step, state, itertools.islice(batches, per_epoch), advance)
@@ -64,10 +68,14 @@ def run_stage(stage: Stage, run: Run, feed: Feed, on_epoch: OnEpoch, refit_epoch
                     state.save(run.checkpoint(name))
                     saved = time.monotonic()
                 on_epoch(name, state.history[-1])
-    if workers.is_leader:
-        save_tensors(run.weights(stage.name, refit_epochs is not None), state.kept)
+    _finish(stage, run, name, state.kept)
+
+
+def _finish(stage: Stage, run: Run, name: str, weights: dict[str, torch.Tensor]) -> None:
+    if stage.context.workers.is_leader:
+        save_tensors(run.weights(name), weights)
         run.checkpoint(name).parent.delete()
-    workers.wait()
+    stage.context.workers.wait()
 
 
 def _run_epoch(

@@ -10,12 +10,12 @@ from typing import cast
 import numpy as np
 import torch
 
-from fewview.config.recipe import StageName
+from fewview.config.common import StageName
 from fewview.evaluation.evaluate import evaluate_into
 from fewview.runs.cache import FeatureCache, network_key
 from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
-from fewview.runs.models import Model, selector_class
+from fewview.runs.models import Model
 from fewview.runs.run import OnEpoch, Run
 from fewview.runtime.tensor_files import load_tensors
 from fewview.runtime.workers import WorkerGroup
@@ -23,6 +23,7 @@ from fewview.selection.rewards import Reward, rewards_of
 from fewview.tasks.base import Task, make_task
 from fewview.training.batches import Feed, copy_seeds, feed_here
 from fewview.training.board import write_board
+from fewview.training.dry_run import check_networks
 from fewview.training.loop import run_stage
 from fewview.training.plan import Plan, set_up
 from fewview.training.stages import JointStage, SelectorStage, Stage, TaskStage
@@ -43,7 +44,7 @@ def check_plan(plan: Plan, workers: int = 1) -> None:
             raise InputError(f"{plan.store.location} has too few labelled samples: none in its {split} split")
     if set(plan.recipe.stages) - {"task"}:
         _reward(task, plan)
-        selector_class(plan.recipe.selector, plan.code.get("selector"))
+    check_networks(task, {*plan.supplied, *plan.recipe.stages} != {"task"}, "task" in plan.recipe.stages)
 
 
 def train_here(plan: Plan, on_epoch: OnEpoch | None = None, progress: Progress = no_progress) -> Run:
@@ -60,9 +61,7 @@ def work(
 ) -> None:
     """One worker's part of a run that has been set up."""
     run, recipe = plan.run, plan.recipe
-    context = RunContext(
-        recipe, plan.store.manifest, plan.store, plan.code.get("selector"), workers, progress
-    )
+    context = RunContext(recipe, plan.store.manifest, plan.store, workers, progress)
 
     def after_epoch(name: str, metrics: dict[str, float]) -> None:
         write_board(run, name)
@@ -78,7 +77,7 @@ def work(
             for name in recipe.stages:
                 if not run.weights(name, refit).exists():
                     kept = (row["epoch"] for row in run.history(name) if row.get("kept"))
-                    epochs = next(kept) if refit else None
+                    epochs = next(kept, 0) if refit else None
                     stage = build_stage(name, plan, context, refit)
                     run_stage(stage, run, feed_here if name == "selector" else feed, after_epoch, epochs)
         if not run.is_evaluated():
@@ -99,10 +98,12 @@ def build_stage(name: StageName, plan: Plan, context: RunContext, refit: bool = 
     fixed = context.models.load(plan.run, "fixed", refit)
     model = Model(fixed.network, fixed.selector or context.models.new_selector(fixed.network))
     reward = _reward(context.task, plan)
-    if name == "joint":
-        return JointStage(context, rows, model, reward)
-
     key = network_key(model.network, recipe)
+    if name == "joint":
+        plain = Encoder(model.network, samples, context.device)
+        start = FeatureCache(plain, samples.split("validation"), key, recipe.cache_gb)
+        return JointStage(context, rows, model, reward, start)
+
     if samples.for_selector() is not samples:
         samples, key = samples.for_selector(), f"{key}-selector"
     parts = [(samples.split("validation"), None), *((rows, seed) for seed in copy_seeds(recipe))]
@@ -117,9 +118,8 @@ def build_stage(name: StageName, plan: Plan, context: RunContext, refit: bool = 
 
 
 def _reward(task: Task, plan: Plan) -> Reward:
-    if own := plan.code.get("reward"):
-        found = own.load()
-        return cast(Reward, found() if inspect.isclass(found) else found)
+    if own := plan.recipe.own("reward"):
+        return cast(Reward, own() if inspect.isclass(own) else own)
     rewards, name = rewards_of(task), plan.recipe.reward
     if name not in rewards:
         raise InputError(f"reward={name}: this task has no such reward. {suggestion(name, rewards)}")

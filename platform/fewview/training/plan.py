@@ -6,12 +6,14 @@ import itertools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from fewview.config.keys import Level
-from fewview.config.recipe import CODE_KEYS, STAGES, Recipe, StageName, flattened, load_recipe
-from fewview.config.user_code import UserCode, identity, own_code
+from fewview.config.common import STAGES, StageName
+from fewview.config.keys import flattened
+from fewview.config.loading import load_recipe
+from fewview.config.recipe import Recipe
+from fewview.config.stored import current_defaults, following, going_on
+from fewview.config.user_code import is_kept, not_named
 from fewview.runs.matching import check_cameras, check_manifest, check_same_splits
 from fewview.runs.run import RECIPE, RECORD, RESULTS, Run, RunRecord, output_name, versions
 from fewview_base.errors import InputError
@@ -28,8 +30,6 @@ class Plan:
     out: Location
     source: Location | None
     supplied: tuple[StageName, ...]
-    code: dict[str, UserCode]
-    """By recipe key, the user's own reward and selector."""
 
     @property
     def run(self) -> Run:
@@ -50,6 +50,8 @@ class Plan:
             supplied=self.supplied,
             lineage=lineage,
             versions=versions(),
+            defaults=current_defaults(self.recipe),
+            weights=self.recipe.identity()["weights"],
         )
 
 
@@ -58,16 +60,13 @@ def resolve_recipe(name: str, overrides: Mapping[str, Any], source: Where | None
     recipe = load_recipe(name, overrides)
     if source is None:
         return recipe
-    given = dict(flattened(overrides))
-    if "stages" not in given and recipe.stages == load_recipe(recipe.task).stages:
+    if "stages" not in dict(flattened(overrides)) and recipe.stages == load_recipe(recipe.task).stages:
         recipe = recipe.updated({"stages": recipe.stages[1:]})
-    # Keys left at the named recipe's value follow the stages that are supplied.
-    theirs, usual, ours = Run.open(source).recipe, load_recipe(recipe.task).values(), recipe.values()
-    level: Level = "selector" if "selector" in _left_out(recipe) else "network"
-    following = theirs.values(level).keys() - theirs.values("task").keys() | theirs.values("network").keys()
-    following |= {"cameras", "refit"}
-    unset = [key for key in following - {"task"} if key not in given and ours[key] == usual[key]]
-    return recipe.updated({key: theirs.values()[key] for key in unset})
+    return _following(recipe, Run.open(source))
+
+
+def _following(recipe: Recipe, source: Run) -> Recipe:
+    return following(recipe, source.recipe, source.record.defaults, _left_out(recipe))
 
 
 def _left_out(recipe: Recipe) -> tuple[StageName, ...]:
@@ -78,21 +77,19 @@ def _left_out(recipe: Recipe) -> tuple[StageName, ...]:
 def plan_run(recipe: Recipe, data: Where | Store, out: Where, source: Where | None = None) -> Plan:
     """Raises InputError for whatever would make the run fail or mislead."""
     store = data if isinstance(data, Store) else Store.open(data)
-    if not store.manifest.ordered:  # a selector must know which view it is asking for
+    earlier, supplier = Run(Location.of(out)), Run.open(source) if source else None
+    recipe = _following(recipe, supplier) if supplier else recipe
+    if earlier.is_set_up():
+        recipe = going_on(recipe, earlier.recipe.identity(), earlier.record.defaults)
+    if not store.manifest.ordered:  # A selector must know which view it is asking for.
         recipe = recipe.updated({"stages": [stage for stage in recipe.stages if stage == "task"]})
+    if "aggregator" in recipe.origin.given and not recipe.reads("aggregator"):
+        raise InputError(f"aggregator={recipe.aggregator}: the task {recipe.task} has its own pooling")
     check_cameras(recipe, store)
-    if recipe.weights and "task" in recipe.stages:
-        if not recipe.weights.endswith(".safetensors"):
-            raise InputError(
-                f"weights={recipe.weights}: give a .safetensors file; other formats can hold code"
-            )
-        if not Path(recipe.weights).is_file():
-            raise InputError(f"weights={recipe.weights}: no such file")
-    supplied = _supplied(recipe, store, Run.open(source) if source else None)
-    used = {"selector": {*recipe.stages, *supplied}, "reward": set(recipe.stages)}
-    code = {key: own_code(key, getattr(recipe, key)) for key in CODE_KEYS if used[key] - {"task"}}
-    given = {key: own for key, own in code.items() if own}
-    plan = Plan(recipe, store, Location.of(out), Location.of(source) if source else None, supplied, given)
+    recipe = recipe.with_code()
+    recipe.identity()  # This reads the weights file, and names one that is missing.
+    supplied = _supplied(recipe, store, supplier)
+    plan = Plan(recipe, store, earlier.location, supplier.location if supplier else None, supplied)
     _check_folder(plan)
     return plan
 
@@ -111,10 +108,11 @@ def _supplied(recipe: Recipe, store: Store, source: Run | None) -> tuple[StageNa
     if store.manifest.classes != source.record.manifest.classes:
         raise InputError(f"{store.location} lacks some classes of {source.location}")
     ours, theirs = recipe.identity(), source.recipe.identity()
-    for key in [*recipe.values("network"), *["selector"] * ("selector" in supplied)]:
-        if ours[key] != theirs[key]:
-            own_code(key, str(theirs[key]))
-            raise InputError(f"{key}={ours[key]}: {source.location} was trained with {theirs[key]}")
+    for key in [*recipe.identity("network"), *["selector"] * ("selector" in supplied)]:
+        if ours[key] != theirs.get(key):
+            if is_kept(str(theirs.get(key))):
+                raise not_named(key, theirs[key])
+            raise InputError(f"{key}={ours[key]}: {source.location} was trained with {theirs.get(key)}")
     if recipe.refit != source.recipe.refit:
         raise InputError(f"refit={recipe.refit}: {source.location} was trained with {source.recipe.refit}")
     return supplied
@@ -129,7 +127,9 @@ def _check_folder(plan: Plan) -> None:
     if not (plan.out / RECIPE).exists():
         return
     ours, theirs, record = plan.recipe.identity(), run.recipe.identity(), plan.record()
-    changed = [f"{key}={theirs[key]}, not {ours[key]}" for key in ours if ours[key] != theirs[key]]
+    changed = [
+        f"{key}={theirs[key]}, not {ours[key]}" for key in ours if ours[key] != theirs.get(key, ours[key])
+    ]
     if changed:
         raise InputError(
             f"{plan.out} holds a run of another recipe ({'; '.join(changed[:4])}); choose another --out"
@@ -158,10 +158,10 @@ def set_up(plan: Plan) -> None:
                 _copy(source.metrics(name), run.metrics(name))
                 _copy(source.weights(stage, refit), run.weights(stage, refit))
     if not (plan.out / RECIPE).exists():
-        for key, own in plan.code.items():
+        for key, own in plan.recipe.code():
             (plan.out / "code" / key / own.file_name).write_bytes(own.source)
-        kept = plan.recipe.updated({key: identity(getattr(plan.recipe, key)) for key in CODE_KEYS})
-        (plan.out / RECIPE).write_bytes(kept.to_yaml().encode())  # last: it marks the set-up as done
+        # This comes last, since it marks the set-up as done.
+        (plan.out / RECIPE).write_bytes(plan.recipe.kept().to_yaml().encode())
 
 
 def _copy(source: Location, target: Location) -> None:

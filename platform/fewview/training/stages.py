@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from torch import Tensor, nn
 
-from fewview.config.recipe import StageName
+from fewview.config.common import StageName
 from fewview.evaluation.scoring import Features, Scorer
 from fewview.evaluation.statistics import Estimate, estimate
 from fewview.modeling.network import TaskNetwork
@@ -56,12 +56,16 @@ class Stage(nn.Module, ABC):
     @abstractmethod
     def validate(self) -> Estimate: ...
 
+    def validate_start(self) -> Estimate | None:
+        """The score of the starting weights, where they could be better than the trained ones."""
+        return None
+
     def _score(self, model: Model, features: Features) -> Estimate:
         """On validation: with the selector from every initial view, or without one on all views."""
         task, rows = self.context.task, self.context.samples.split("validation")
         scorer = Scorer(task, features, rows, self.context.workers)
         scores = scorer.play(model.policy, self.recipe.views) if model.selector else scorer.all_views()
-        return estimate(task, scores.per_sample[:, scores.best_threshold(task)])
+        return estimate(task, scores.per_sample[:, scores.best_threshold(task)], sampling=scorer.sampling)
 
 
 class TaskStage(Stage):
@@ -146,15 +150,20 @@ class SelectorStage(SelectingStage):
     def validate(self) -> Estimate:
         return self._score(self.model, self.validation)
 
+    validate_start = validate
+
 
 class JointStage(SelectingStage):
     """Both together (the paper's Algorithm 1). The network runs only on the views that are picked."""
 
     name = "joint"
 
-    def __init__(self, context: RunContext, rows: np.ndarray, model: Model, reward: Reward) -> None:
+    def __init__(
+        self, context: RunContext, rows: np.ndarray, model: Model, reward: Reward, start: Features
+    ) -> None:
+        """`start` holds the validation split's features before the stage."""
         super().__init__(context, rows, model, reward)
-        self.network = model.network
+        self.network, self.start = model.network, start
         self.learner = Learner(model.network, context.task, context.samples, context.device)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
@@ -171,3 +180,6 @@ class JointStage(SelectingStage):
 
     def validate(self) -> Estimate:
         return self._score(self.model, Encoder(self.network, self.context.samples, self.device))
+
+    def validate_start(self) -> Estimate:
+        return self._score(self.model, self.start)

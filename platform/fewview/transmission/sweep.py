@@ -36,8 +36,7 @@ class TransmissionPlanner(Planner):
     def run_here(self, schedule: Schedule, log: SweepLog) -> None:
         assert self.source
         plan = next(iter(self.jobs.values())).plan
-        manifest, own = self.source.record.manifest, plan.code.get("selector")
-        context = RunContext(plan.recipe, manifest, self.store, own, progress=progress)
+        context = RunContext(plan.recipe, self.source.record.manifest, self.store, progress=progress)
         analysis = Analysis(open_evaluation(self.source, context, context.samples.final_split, None))
         while trial := schedule.take(log):
             job, started = self.jobs[trial.id], time.monotonic()

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fewview.config.recipe import CHANGEABLE_KEYS, flattened
+from fewview.config.common import CHANGEABLE_KEYS
+from fewview.config.keys import flattened
 from fewview.config.transmit import CHOSEN
-from fewview.runs.models import ModelLoader, own_selector
+from fewview.runs.models import ModelLoader
 from fewview.runs.run import Run
 from fewview.runtime.device import Device
 from fewview.tasks.base import make_task
@@ -42,8 +43,7 @@ class System:
         device, selects = Device.best(recipe.precision), "selector" in run.finished_stages()
         if scheme == "selective" and not selects:
             raise InputError(f"{run.location} has no selector stage, which `selective` needs")
-        own = own_selector(run, recipe)
-        model = ModelLoader(make_task(recipe, manifest), device, own).load(run, "fixed", recipe.refit)
+        model = ModelLoader(make_task(recipe, manifest), device).load(run, "fixed", recipe.refit)
 
         self.scheme, self.keys = scheme, recipe.transmit
         self.scale = found["scales"][self.keys.importance]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from fewview.config.recipe import load_recipe
+from fewview.config.loading import load_recipe
 from fewview.selection.rollout import STOP, State
 from fewview.tasks.base import Example
 from fewview.tasks.detect.crowd import hall_rig

@@ -2,7 +2,7 @@ from unittest.mock import patch
 
 import pytest
 
-from fewview.config.recipe import load_recipe
+from fewview.config.loading import load_recipe
 from fewview.tasks.detect.crowd import write_crowd
 from fewview.training.pipeline import train_here
 from fewview.training.plan import plan_run

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from fewview.config.recipe import Epsilon
+from fewview.config.common import Epsilon
 from fewview.modeling.network import TaskNetwork
 from fewview.modeling.selectors import SELECTORS
 from fewview.selection.policies import EpsilonGreedy, Greedy, epsilon_at

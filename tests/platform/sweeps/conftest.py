@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from fewview.config.recipe import load_recipe
+from fewview.config.loading import load_recipe
 from fewview.training.plan import plan_run
 
 TINY = {

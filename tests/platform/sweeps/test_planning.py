@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fewview import __version__
-from fewview.config.recipe import load_recipe
+from fewview.config.loading import load_recipe
 from fewview.report.presenter import Presenter
 from fewview.runs.run import Run
 from fewview.sweeps.files import SHIPPED, load_sweep

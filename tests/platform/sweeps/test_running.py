@@ -8,7 +8,7 @@ import pandas as pd
 import psutil
 import yaml
 
-from fewview.config.recipe import load_recipe
+from fewview.config.loading import load_recipe
 from fewview.runs.run import Run
 from fewview.sweeps.folder import read_sweep
 from fewview.training.plan import plan_run
@@ -92,7 +92,10 @@ def test_a_failed_trial_is_a_row_and_the_winner_is_a_recipe(cli, shape_store, ti
     shutil.rmtree(own_code)
     out = out.rename(tmp_path / "moved")
     plan = plan_run(load_recipe(str(out / "winners" / "views-2.yaml")), shape_store, tmp_path / "again")
-    assert (plan.recipe.stages, set(plan.code)) == (("task", "selector"), {"reward", "selector"})
+    assert (plan.recipe.stages, set(dict(plan.recipe.code()))) == (
+        ("task", "selector"),
+        {"reward", "selector"},
+    )
     trial = Run.open(out / "trials" / table["trial"][0])
     assert plan.recipe.stage_key("selector") == trial.recipe.stage_key("selector")
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from fewview.config.recipe import STAGES
+from fewview.config.common import STAGES
 from fewview.evaluation.evaluate import evaluate
 from fewview.prediction.predictor import Predictor
 from fewview.runs.context import RunContext

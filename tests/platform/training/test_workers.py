@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 import torch
 
-from fewview.config.recipe import STAGES, parse_overrides
+from fewview.config.common import STAGES
+from fewview.config.loading import parse_overrides
 from fewview.runs.context import RunContext
 from fewview.runs.run import Run
 from fewview.runtime.tensor_files import load_tensors

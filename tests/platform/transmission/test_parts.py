@@ -13,7 +13,8 @@ from safetensors.torch import save_file
 from scipy.stats import percentileofscore
 from torchvision.models import GoogLeNet
 
-from fewview.config.recipe import Recipe, load_recipe
+from fewview.config.loading import load_recipe
+from fewview.config.recipe import Recipe
 from fewview.config.transmit import TransmitKeys
 from fewview.runtime.device import Device
 from fewview.tasks.base import make_task

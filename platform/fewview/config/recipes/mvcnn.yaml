@@ -6,9 +6,9 @@ train_views: null
 optimizer: adam
 lr: 5.0e-5
 head_lr_factor: 1
-weight_decay: 0
-schedule: constant
-warmup: 0
+weight_decay: 1.0e-4
+schedule: cosine
+warmup: 0.1
 freeze_norm: false
 augment: false
 validations: 10

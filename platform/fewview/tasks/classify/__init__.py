@@ -2,4 +2,4 @@
 
 from fewview.config.tasks import TaskSpec
 
-SPEC = TaskSpec("fewview.tasks.classify.task:Classification", "objects", ("classify",))
+SPEC = TaskSpec("fewview.tasks.classify.task:Classification", "objects", ("classify", "aggregator"))

@@ -1,6 +1,7 @@
 """MVCNN (the paper's Eq. 1 to 4), and what is scored and rewarded in classification."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,8 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewview.config.recipe import Recipe
+from fewview.modeling.aggregators import create_aggregator, descriptor_width
 from fewview.modeling.backbones import Normalise, create_backbone, freeze_leading
 from fewview.modeling.network import TaskNetwork, Tensors
+from fewview.modeling.own_backbones import OwnVectors
 from fewview.tasks.base import Drawing, Example, Prediction, Task
 from fewview.tasks.classify.inputs import ClassInputs
 from fewview_base.errors import InputError
@@ -19,16 +22,20 @@ MARGIN_CAP = 4.0
 
 
 class MVCNN(TaskNetwork):
-    def __init__(self, backbone: nn.Module, classes: int) -> None:
+    def __init__(self, backbone: nn.Module, aggregator: nn.Module, classes: int) -> None:
         super().__init__()
         self.normalise = Normalise(backbone)
-        self.backbone = backbone
+        self.backbone, self.aggregator = backbone, aggregator
         width: int = backbone.head_hidden_size  # type: ignore[assignment]
         self.feature_shape = self.observation_shape = (width,)
-        self.classifier = nn.Linear(width, classes)
+        self.classifier = nn.Linear(descriptor_width(aggregator, width), classes)
 
     def encode(self, views: Tensors, cameras: Tensor) -> Tensor:
         return self.backbone(self.normalise(views["images"]))
+
+    def pool(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            return self.aggregator(features.float(), cameras, mask)
 
     def head(self, pooled: Tensor) -> Tensor:
         # The head costs nothing, and bfloat16 logits would tie.
@@ -50,14 +57,18 @@ class Classification(Task):
         self.confidence = confidence
 
     def build_network(self, pretrained: bool) -> MVCNN:
+        backbone = self._backbone(pretrained)
+        aggregator = create_aggregator(self.recipe, self.manifest.camera_count, backbone.head_hidden_size)
+        return MVCNN(backbone, aggregator, len(self.manifest.classes))
+
+    def _backbone(self, pretrained: bool) -> Any:
         import timm
 
+        if self.recipe.own("backbone"):
+            return OwnVectors(self.recipe, pretrained, self.manifest.size)
         # Transformers are built for one image size.
         config = timm.get_pretrained_cfg(self.recipe.backbone.partition(".")[0])
         options = {"img_size": self.manifest.size} if config and config.fixed_input_size else {}
-        return MVCNN(self._backbone(pretrained, **options), len(self.manifest.classes))
-
-    def _backbone(self, pretrained: bool, **options: object) -> nn.Module:
         backbone = create_backbone(self.recipe, pretrained, **options)
         if self.recipe.pretrained:
             freeze_leading(backbone, self.recipe.classify.frozen)

@@ -32,7 +32,7 @@ class Columns(GroundNetwork):
     def __init__(self, recipe: Recipe, cameras: Sequence[Camera], grid: Ground, pretrained: bool) -> None:
         backbone = feature_backbone(recipe, pretrained, [8, 16], out_indices=[-3, -2])
         super().__init__(recipe, backbone, VIEW_WIDTH, (WIDTH, *grid.shape))
-        self.fine, self.coarse = (nn.Conv2d(width, WIDTH, 1) for width in backbone.feature_info.channels())
+        self.fine, self.coarse = (nn.Conv2d(width, WIDTH, 1) for width in backbone.widths)
         self.merge = nn.Sequential(nn.ReLU(), nn.Conv2d(WIDTH, VIEW_WIDTH, 3, padding=1))
         self.sampler = GroundSampler(cameras, grid, HEIGHTS)
         self.register_buffer("bearings", _bearings(cameras, grid), persistent=False)

@@ -13,6 +13,7 @@ from torch.nn import functional
 from fewview.config.recipe import Recipe
 from fewview.modeling.backbones import Normalise, create_backbone, freeze_leading
 from fewview.modeling.network import TaskNetwork, Tensors
+from fewview.modeling.own_backbones import OwnMaps
 from fewview.tasks.detect.losses import peak_loss
 from fewview_base.errors import InputError
 from fewview_data.rigs.ground import Ground
@@ -92,7 +93,9 @@ class GroundNetwork(TaskNetwork):
 
 
 def feature_backbone(recipe: Recipe, pretrained: bool, strides: list[int], **options: Any) -> Any:
-    """A backbone that gives a list of maps with these strides."""
+    """A backbone that gives a list of maps with these strides. Its `widths` are their channels."""
+    if recipe.own("backbone"):
+        return OwnMaps(recipe, pretrained, strides)
     unfit = InputError(f"backbone={recipe.backbone} does not give the maps of strides {strides} needed here")
     try:
         backbone: Any = create_backbone(recipe, pretrained, features_only=True, **options)
@@ -102,4 +105,5 @@ def feature_backbone(recipe: Recipe, pretrained: bool, strides: list[int], **opt
         raise unfit
     if recipe.detect.freeze_stem and recipe.pretrained:
         freeze_leading(backbone, sum(info["reduction"] <= 4 for info in backbone.feature_info.info))
+    backbone.widths = backbone.feature_info.channels()
     return backbone

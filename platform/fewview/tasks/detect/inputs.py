@@ -8,6 +8,7 @@ import numpy as np
 
 from fewview.config.detect import DetectKeys
 from fewview.tasks.detect.heat_maps import peak_targets
+from fewview.tasks.detect.persistence import block_length
 from fewview.tasks.inputs import Arrays, Inputs
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.labels import boxes_in, feet, move_boxes, positions, stored_people
@@ -41,6 +42,12 @@ class FrameInputs(Inputs):
 
     def annotations(self, store: Store) -> list[list[Person] | None]:
         return stored_people(store)
+
+    def scored(self, annotations: Sequence[list[Person]]) -> int:
+        return sum(map(len, annotations))
+
+    def block_length(self, annotations: Sequence[list[Person]]) -> int:
+        return block_length([positions(people) for people in annotations])
 
     def targets(self, annotations: Sequence[list[Person]]) -> Arrays:
         """`maps` for the loss, and `people` [B, P, 2] in metres, padded with NaN."""

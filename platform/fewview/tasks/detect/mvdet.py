@@ -20,7 +20,7 @@ class MVDet(GroundNetwork):
     def __init__(self, recipe: Recipe, cameras: Sequence[Camera], grid: Ground, pretrained: bool) -> None:
         backbone = feature_backbone(recipe, pretrained, [8], out_indices=[-1], output_stride=8)
         super().__init__(recipe, backbone, WIDTH, (WIDTH, *grid.shape))
-        self.reduce = nn.Sequential(nn.Conv2d(backbone.feature_info.channels()[0], WIDTH, 1), nn.ReLU())
+        self.reduce = nn.Sequential(nn.Conv2d(backbone.widths[0], WIDTH, 1), nn.ReLU())
         self.sampler = GroundSampler(cameras, grid, heights=[0])
         self.ground = nn.Sequential()
         for dilation in (1, 2, 4):

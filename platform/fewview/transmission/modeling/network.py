@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewview.config.recipe import Recipe
+from fewview.modeling.aggregators import AGGREGATORS, Pooling
 from fewview.modeling.network import Tensors
 from fewview.tasks.classify.task import MVCNN
 from fewview.transmission.link.images import sized
@@ -17,7 +18,8 @@ EARLY_HIDDEN = 256
 
 class TransmitNetwork(MVCNN):
     def __init__(self, backbone: nn.Module, classes: int, recipe: Recipe) -> None:
-        super().__init__(backbone, classes)
+        # The head is linear, so with the mean, logits can be pooled as well as features.
+        super().__init__(backbone, Pooling(AGGREGATORS["mean"]), classes)
         self.backbone = halves = SplitBackbone(backbone, recipe.backbone)
         self.early_head = nn.Sequential(
             nn.LayerNorm(halves.early_width),
@@ -39,10 +41,6 @@ class TransmitNetwork(MVCNN):
     def early_logits(self, early: Tensor) -> Tensor:
         with torch.autocast(early.device.type, enabled=False):
             return self.early_head(early.float())
-
-    def pool(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
-        """The mean, where no importance is known. The head is linear, so logits can be pooled as well."""
-        return (features.float() * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)
 
     def _both(self, views: Tensors) -> tuple[Tensor, Tensor]:
         images = views["images"]

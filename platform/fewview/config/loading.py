@@ -1,0 +1,53 @@
+"""Reading a recipe from its name, a YAML file and `key=value` arguments."""
+
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+from fewview.config.keys import flattened
+from fewview.config.recipe import Recipe
+from fewview.config.tasks import task_names, task_spec
+from fewview_base.errors import InputError
+from fewview_base.typed_files import MAX_BYTES, parse_yaml, suggestion
+from fewview_data.files.location import Location
+
+NAMED = {file.name.removesuffix(".yaml"): file for file in (files("fewview.config") / "recipes").iterdir()}
+
+
+def parse_overrides(arguments: Sequence[str] | None) -> dict[str, Any]:
+    """`key=value` arguments, whose values are YAML."""
+    overrides = {}
+    for argument in arguments or ():
+        name, equals, text = argument.partition("=")
+        if not equals or not text.strip():
+            raise InputError(f"{argument!r} is not of the form key=value")
+        overrides[name.strip()] = parse_yaml(text, argument)
+    return overrides
+
+
+def read_settings(name: str, shipped: Mapping[str, Traversable], kind: str) -> tuple[dict[str, Any], Path]:
+    """A shipped recipe or sweep, or a user's YAML file, with the folder that its paths start from."""
+    file = Location.of(name)
+    if name not in shipped and not file.info().is_file:
+        raise InputError(f"{name} is neither a {kind} file nor a {kind}'s name. {suggestion(name, shipped)}")
+    with shipped[name].open("rb") if name in shipped else file.open() as stream:
+        document = parse_yaml(stream.read(MAX_BYTES + 1), name)
+    if not isinstance(document, dict):
+        raise InputError(f"{name}: a {kind} file holds lines of the form `key: value`")
+    return document, file.parent.local or Path()
+
+
+def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """A named recipe, or a YAML file that changes the named recipe under its key `recipe`."""
+    if name not in NAMED and name in task_names():
+        recipe = Recipe().updated({"task": name}).updated(task_spec(name).defaults)
+        return recipe.as_defaults(name).updated(overrides or {})
+    document, folder = read_settings(name, NAMED, "recipe")
+    changes = dict(flattened(document))
+    base = changes.pop("recipe", None if name in NAMED else changes.get("task", "classify"))
+    if base is not None and (base := str(base)) not in (known := {*NAMED, *task_names()}):
+        raise InputError(f"{name}: there is no recipe {base!r} to start from. {suggestion(base, known)}")
+    recipe = (load_recipe(base) if base else Recipe()).updated(changes, folder, f"{name}: ")
+    return (recipe.as_defaults(name) if name in NAMED else recipe).updated(overrides or {})
