@@ -103,7 +103,7 @@ def test_a_folder_of_another_sweep_is_left_alone(shape_store, trained, tiny, tmp
         ("resources: {workers: 3}", "shared evenly"),
         ("seeds: many", "seeds is a count"),
         ("grid: {detect.threshold: [0.2, 0.4]}", "which the task classify does not read"),
-        ("- a list", "holds sections"),
+        ("- a list", "holds lines"),
         ("grid: [views]", "key: value"),
     ],
 )
@@ -147,7 +147,7 @@ def test_a_winner_has_the_keys_that_its_supplied_stages_were_trained_with(
 
 def test_a_sweep_that_is_ranked_on_all_views_says_so(shape_store, trained, tmp_path):
     sweep = run_sweep("views", shape_store, tmp_path, trained, {"views": 2, "objective.policy": "all"})
-    assert "% with 12 views" in Presenter().sweep_answer(sweep)
+    assert "% with 4 views" in Presenter().sweep_answer(sweep)
 
 
 def test_a_trial_says_how_far_it_has_come(shape_store, tiny, tmp_path):
@@ -155,12 +155,12 @@ def test_a_trial_says_how_far_it_has_come(shape_store, tiny, tmp_path):
         load_sweep("views", tiny | {"views": 2}), Store.open(shape_store), Location.of(tmp_path), None
     )
     job = planner.jobs[planner.trial({}, 0).id]
-    said = [job.standing()]
+    said = [job.progress_text()]
     for plan in (job.shared, job.plan):
-        train_here(plan, lambda *_: said.append(job.standing()))
+        train_here(plan, lambda *_: said.append(job.progress_text()))
     stages = [f"task stage, {done} of 3 epochs" for done in range(4)]
     stages += [f"selector stage, {done} of 3 epochs" for done in (1, 2, 3)]
-    assert [*said, job.standing()] == [*stages, "scoring"]
+    assert [*said, job.progress_text()] == [*stages, "scoring"]
 
 
 def test_the_tables_say_when_two_versions_ran_the_trials(shape_store, trained, tmp_path):
