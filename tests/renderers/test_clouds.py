@@ -9,7 +9,7 @@ from fewview_base.errors import InputError
 from fewview_render.geometry import PointCloud
 from fewview_render.layouts import Layout, View
 from fewview_render.readers import read_geometry
-from fewview_render.readers.scanobjectnn import CLASSES, scan_cloud
+from fewview_render.readers.scanobjectnn import CLASSES
 from fewview_render.render import Scene, render_file
 from fewview_render.settings import RenderSettings
 
@@ -93,7 +93,6 @@ def test_a_scan_loses_its_background_and_stands_on_y():
         "y",
     )
     assert len(read_geometry(content, "a.bin", RenderSettings(background_points=True)).vertices) == 10
-    assert scan_cloud(np.eye(3), np.array([0, -1, 2]), False).vertices.tolist() == [[1, 0, 0], [0, 0, 1]]
 
 
 def test_class_names_are_the_published_ones(shared_data):

@@ -17,8 +17,9 @@ from fewview_data.rigs.labels import COLUMNS, resize_boxes, to_columns
 from fewview_data.rigs.projection import coverage, resized, stretch
 from fewview_data.rigs.rig import Rig
 from fewview_data.rigs.site import Site, open_site
+from fewview_data.sources.levels import Scale
 from fewview_data.sources.photos import photo_size
-from fewview_data.store.manifest import Manifest
+from fewview_data.store.manifest import Levels, Manifest
 from fewview_data.store.samples import Item, Row
 from fewview_render.camera import Camera
 from fewview_render.codec import encode_image, encode_jpeg
@@ -34,6 +35,8 @@ def rig_job(
     test_share: float | None,
     every: int = 1,
     stored: Collection[str] = (),
+    levels: Levels | None = None,
+    earlier: Manifest | None = None,
 ) -> Job:
     """The frames that are `stored` already are always offered, so that none keeps labels that are gone."""
     site = open_site(source)
@@ -49,25 +52,27 @@ def rig_job(
     size = size or _default_size(rig)
     sizes = [(camera.height, camera.width) for camera in rig.cameras]
     settings = {"ground": dataclasses.asdict(rig.ground), "source_sizes": sizes}
+    items = [_item(site, labels, frame, size) for frame in _chosen_frames(site, labels, every, set(stored))]
+    scale = Scale.for_store(source, [path for item in items for path in item.files], earlier, levels)
     manifest = Manifest(
         kind="frames",
         size=size,
         cameras=[resized(camera, *size) for camera in rig.cameras],
         settings=settings | ({"label_model": labels.model} if labels.model else {}),
         test_share=TEST_SHARE if test_share is None else test_share,
+        levels=scale.manifest_levels,
     )
-    items = [_item(site, labels, frame, size) for frame in _chosen_frames(site, labels, every, set(stored))]
     timed = "time" in items[0].columns
     return Job(
         source,
         manifest,
         items,
-        functools.partial(_make_frame, ViewReader(source), rig.cameras, size),
+        functools.partial(_make_frame, ViewReader(source, scale=scale), rig.cameras, size),
         COLUMNS | ({"time": pa.float64()} if timed else {}),
         files={
             coverage_file(number): encode_image(np.uint8(255) * mask) for number, mask in enumerate(masks)
         },
-        notes=[*site.notes, *labels.notes, *_gaps(site, labels, items), *problems],
+        notes=[*site.notes, *labels.notes, *_gaps(site, labels, items), *scale.notes(), *problems],
     )
 
 
@@ -131,7 +136,7 @@ def _make_view(reader: ViewReader, view: View | None, camera: Camera, size: tupl
             f"{view}: {width}×{height}, but camera {camera.name}'s first image is "
             f"{camera.width}×{camera.height}, and a calibration fits one size"
         )
-    image = read_image(content, view)
+    image = read_image(content, view, reader.scale)
     if (height, width) == size and content.startswith(JPEG_START):
         return content  # encoding it again would only lose detail
     return encode_jpeg(stretch(image, size))

@@ -15,11 +15,12 @@ from fewview_data.files.names import SPLIT_FOLDERS
 from fewview_data.files.source import Source, composed
 from fewview_data.sources.folders import Place
 from fewview_data.sources.label_files import read_class_names, split_in_name
-from fewview_data.sources.scans import HDF5_SUFFIXES, is_published_scan
+from fewview_data.sources.scans import is_published_scan
 from fewview_render.geometry import PointCloud, check_count, to_colours
 from fewview_render.readers.columns import cloud_from_table
 from fewview_render.readers.scanobjectnn import CLASSES
 
+HDF5_SUFFIXES = (".h5", ".hdf5")
 MAX_BYTES = 1 << 30
 MAX_OBJECTS = 1_000_000
 NAMES_FILE = "shape_names.txt"

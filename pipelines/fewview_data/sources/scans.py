@@ -11,7 +11,6 @@ from fewview_data.sources.folders import Place
 from fewview_data.sources.label_files import TABLE_SUFFIXES, split_in_name
 from fewview_render.readers.scanobjectnn import CLASSES
 
-HDF5_SUFFIXES = (".h5", ".hdf5")
 SPLIT_FILE = "main_split.txt"
 _SPLIT_WORD = re.compile(r"train(?:ing)?|test(?:ing)?")
 

@@ -119,7 +119,7 @@ def prepare(
             raise InputError(f"{src} is a camera rig, so {option} does not apply")
         share = earlier.test_share if test_share is None and earlier else test_share
         stored = Store.open(target, unfinished=True).names if earlier and not prune else []
-        job = rig_job(source, shape, share, every, stored)
+        job = rig_job(source, shape, share, every, stored, levels, earlier)
     else:
         if test_share is not None:
             raise InputError("--test-share is for rigs; objects are split by their folders")

@@ -12,10 +12,13 @@ from fewview_data.files.source import Source
 from fewview_data.rigs.frames.reader import ViewReader
 from fewview_data.rigs.known_rig import open_recordings
 from fewview_data.rigs.site import is_rig
+from fewview_data.sources.geometry_files import has_text_clouds
+from fewview_data.sources.hdf5 import HDF5_SUFFIXES
+from fewview_data.sources.levels import Scale
+from fewview_data.sources.listings import IGNORE
 from fewview_data.sources.photo_sets import PhotoSet, find_sets, view_names
 from fewview_data.sources.photos import IMAGE_SUFFIXES, stored_photo
 from fewview_data.sources.rendering import load_scene, render_job
-from fewview_data.sources.scans import HDF5_SUFFIXES
 from fewview_data.store import Store
 from fewview_data.store.manifest import MANIFEST, Manifest
 from fewview_render.codec import decode_image
@@ -41,9 +44,10 @@ def open_samples(
         raise InputError(
             f"{location} does not match the run: it is a camera rig, and the run classifies objects"
         )
-    if any(path.lower().endswith((*SUFFIXES, *HDF5_SUFFIXES)) for path in source.files):
+    has_shapes = any(path.lower().endswith((*SUFFIXES, *HDF5_SUFFIXES)) for path in source.files)
+    if has_shapes or (not _images(source) and has_text_clouds(source)):
         if "layout" in manifest.settings:
-            return _meshes(source, RenderSettings.from_json(manifest.settings | ({"up": up} if up else {})))
+            return _meshes(source, manifest, up)
         if not _images(source):
             raise InputError(
                 f"{location}: the run was trained on images, so it has no cameras to render with"
@@ -53,11 +57,12 @@ def open_samples(
     return _photographs(source, manifest)
 
 
-def _meshes(source: Source, settings: RenderSettings) -> SampleSource:
+def _meshes(source: Source, manifest: Manifest, up: str | None) -> SampleSource:
     from fewview_render.render import Scene, require_backend
 
+    settings = RenderSettings.from_json(manifest.settings | ({"up": up} if up else {}))
     require_backend(settings)
-    job = render_job(source, settings)
+    job = render_job(source, settings, split_file=IGNORE, earlier=manifest)
 
     def sample(number: int) -> Sample:
         if number >= len(job.items):
@@ -85,7 +90,9 @@ def _frames(source: Source, manifest: Manifest, every: int) -> SampleSource:
     """A video is decoded only where its camera is asked for, from the keyframe before."""
     frames = open_recordings(source, manifest)
     numbers = frames.every(every)
-    reader = ViewReader(source, (view for frame in numbers for view in frames.views(frame)))
+    expected = [view for frame in numbers for view in frames.views(frame)]
+    scale = Scale.for_run(source, [view for view in expected if isinstance(view, str)], manifest)
+    reader = ViewReader(source, expected, scale)
 
     def sample(number: int) -> Sample:
         frame = numbers[number]
@@ -101,9 +108,10 @@ def _photographs(source: Source, manifest: Manifest) -> SampleSource:
     sets, _ = find_sets(_images(source), manifest.ordered)
     if all(photos.problem and "/" not in photos.path for photos in sets):
         sets = [PhotoSet(source.root.name, _images(source))]  # the folder is one object's own
+    scale = Scale.for_run(source, _images(source), manifest)
 
     def capture(files: Mapping[int, str], camera: int) -> np.ndarray:
-        return decode_image(stored_photo(source.read(files[camera]), files[camera], manifest.size))
+        return decode_image(stored_photo(source.read(files[camera]), files[camera], manifest.size, scale))
 
     def sample(number: int) -> Sample:
         photos = sets[number]
@@ -130,10 +138,10 @@ def _cameras_of(photos: PhotoSet, manifest: Manifest) -> list[int] | None:
     by_name |= {name.casefold(): camera for camera, name in enumerate(manifest.camera_names)}
     # Views that `find_sets` only counted would pass for the names of rendered cameras.
     counted = all(view.isdigit() for view in photos.views)
-    names = view_names(photos) if counted else photos.views
-    if by_name.keys() >= set(names) and len(set(names)) == len(names):
-        return [by_name[name] for name in names]
-    return cameras if len(names) == len(cameras) else None
+    for names in [view_names(photos)] if counted else [photos.views, view_names(photos)]:
+        if by_name.keys() >= set(names) and len(set(names)) == len(names):
+            return [by_name[name] for name in names]
+    return cameras if len(photos.files) == len(cameras) else None
 
 
 def _images(source: Source) -> list[str]:

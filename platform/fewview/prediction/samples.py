@@ -9,6 +9,7 @@ import numpy as np
 from fewview.runs.matching import check_manifest
 from fewview_base.errors import InputError
 from fewview_data.rigs.projection import stretch
+from fewview_data.sources.levels import Scale
 from fewview_data.sources.photos import stored_photo
 from fewview_data.store import Store
 from fewview_data.store.manifest import Manifest
@@ -66,6 +67,8 @@ def fitted(image: np.ndarray | None, camera: int, manifest: Manifest) -> np.ndar
     if image is None:
         raise InputError("it gave no image")
     image = np.asarray(image)
+    if manifest.levels and image.dtype.kind in "uif" and image.itemsize > 1:
+        image = Scale(manifest.levels).eight_bits(image, f"camera {camera}")
     if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (3,)) or not image.size:
         raise InputError(f"its image is {image.dtype} {list(image.shape)}, not uint8 [H, W] or [H, W, 3]")
     if image.shape[:2] == manifest.size:

@@ -22,6 +22,9 @@ def check_manifest(ours: Manifest, theirs: Manifest, where: Location) -> None:
     problems = theirs.model_copy(update=bare).differences(ours.model_copy(update=bare))
     if not problems and ours.camera_count != theirs.camera_count and ours.ordered:
         problems.append(f"{theirs.camera_count} cameras, not {ours.camera_count}")
+    if ours.levels and theirs.levels not in (None, ours.levels):
+        black, white = ours.levels
+        problems.append(f"another scale of brightness (prepare it with --levels {black!r} {white!r})")
     if unknown := sorted(set(theirs.classes) - set(ours.classes)):
         problems.append(f"classes that the run does not know ({', '.join(unknown[:5])})")
     if problems:

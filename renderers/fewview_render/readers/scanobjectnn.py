@@ -1,4 +1,4 @@
-"""ScanObjectNN's scans: its `.bin` files, and the rows of its HDF5 files."""
+"""ScanObjectNN's `.bin` files, and its classes."""
 
 import numpy as np
 
@@ -13,13 +13,6 @@ CLASSES = (
 
 _COLUMNS = 11  # position, normal, colour, instance, label
 _ROOM_LABELS = (0, 1, 2)  # unannotated, wall, floor
-
-
-def scan_cloud(points: np.ndarray, mask: np.ndarray | None, keep_background: bool) -> PointCloud:
-    """One row of the HDF5 files' `data` [N, 3] and `mask` [N], where -1 marks background."""
-    if mask is not None and mask.shape != points.shape[:1]:
-        raise InputError(f"the mask has shape {mask.shape}, but the points have {points.shape}")
-    return PointCloud(points if mask is None or keep_background else points[mask != -1], up="y")
 
 
 def read_bin(content: bytes, keep_background: bool) -> PointCloud:

@@ -15,6 +15,9 @@ from fewview_data.rigs.frames.decoder import VideoDecoder
 from fewview_data.rigs.frames.timeline import VideoView
 from fewview_data.rigs.frames.video_files import Orientation
 from fewview_data.rigs.projection import stretch
+from fewview_data.sources.deep_images import deep_size
+from fewview_data.sources.levels import Scale, find_levels
+from fewview_data.sources.photos import photo_size, stored_photo
 from fewview_render.codec import decode_image
 
 View = str | VideoView
@@ -28,8 +31,11 @@ class ViewReader:
     that is pickled starts afresh.
     """
 
-    def __init__(self, source: Source, expected: Iterable[View | None] = ()) -> None:
+    def __init__(
+        self, source: Source, expected: Iterable[View | None] = (), scale: Scale | None = None
+    ) -> None:
         self.source = source
+        self.scale = scale or Scale(find_levels(source, list(source.files)))
         self._expected: dict[str, set[int]] = defaultdict(set)
         for view in expected:
             if isinstance(view, VideoView):
@@ -38,7 +44,7 @@ class ViewReader:
         self._locks: dict[str, threading.Lock] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ViewReader, (self.source,)
+        return ViewReader, (self.source, (), self.scale)
 
     def __enter__(self) -> Self:
         return self
@@ -55,7 +61,7 @@ class ViewReader:
         if view is None:
             return None
         if isinstance(view, str):
-            image = read_image(self.source.read(view), view)
+            image = read_image(self.source.read(view), view, self.scale)
             return image if size in (None, image.shape[:2]) else stretch(image, size or image.shape[:2])
         path = view.video.path
         with self._locks.setdefault(path, threading.Lock()):
@@ -67,7 +73,9 @@ class ViewReader:
             return None if picture is None else _upright(picture, view.video.orientation, size, reformatter)
 
 
-def read_image(content: bytes, path: str) -> np.ndarray:
+def read_image(content: bytes, path: str, scale: Scale) -> np.ndarray:
+    if deep_size(content):
+        content = stored_photo(content, path, photo_size(content, path), scale)
     try:
         return decode_image(content)
     except InputError as error:
