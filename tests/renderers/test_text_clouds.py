@@ -93,3 +93,8 @@ def test_a_spreadsheets_error_is_no_comment(error, row, line):
 
 def test_an_error_in_a_column_that_is_not_drawn_does_no_harm():
     assert read("ratio,x,y,z\n#DIV/0!,1,2,3\n7,4,5,6").vertices.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_an_empty_column_does_not_let_the_index_pass_for_x():
+    with pytest.raises(InputError, match="heading names 5 columns, but its points have 4"):
+        read(FRAME[["x", "y", "z"]].assign(note=None).to_csv())

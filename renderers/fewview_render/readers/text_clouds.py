@@ -36,7 +36,7 @@ def read_text_cloud(content: bytes) -> PointCloud:
         require(np.isfinite(values[None, : widths[0]]), np.arange(widths[0]))
         raise InputError(f"point {row} has {widths[row]} numbers, but the first has {widths[0]}")
     table = values.reshape(len(widths), -1)
-    if names := _column_names(heading, table):
+    if names := _column_names(heading, line, table):
         if {"rgb", "rgba", "color", "colour"} & set(names):
             raise InputError("its colours are packed into one column; give them as three, named r, g and b")
         place = {name: column for column, name in reversed(list(enumerate(names)))}
@@ -94,15 +94,17 @@ def _names(heading: bytes) -> list[str]:
     return [name for cell in cells if (name := re.sub("[^a-z0-9]", "", cell))]
 
 
-def _column_names(heading: bytes, table: np.ndarray) -> list[str]:
+def _column_names(heading: bytes, first_line: bytes, table: np.ndarray) -> list[str]:
     """A name for each column, or none if the heading is only a remark."""
     names, width = _names(heading), table.shape[1]
     if not heading or _is_numbered_heading(heading):
         return []
+    # pandas and R give their row numbers no name.
+    lacks_a_name = heading[:1] in b",;\t" and first_line[:1] not in b",;\t "
+    if lacks_a_name or (len(names) == width - 1 and (heading[:1] == b"\t" or _counts_up(table[:, 0]))):
+        names = ["index", *names]
     if len(names) == width:
         return names
-    if len(names) == width - 1 and (heading[:1] in b",;\t" or _counts_up(table[:, 0])):
-        return ["index", *names]  # pandas and R give their row numbers no name
     is_remark = heading.startswith(b"#") and "x y z" in " ".join(names)
     if is_remark or names[:3] == ["x", "y", "z"]:
         return []
