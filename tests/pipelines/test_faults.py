@@ -60,7 +60,7 @@ def test_an_item_that_kills_or_hangs_its_worker_fails_alone(here, ray_cluster, t
 
 def test_a_hang_that_holds_the_interpreter_still_ends_its_process(tmp_path):
     script = (
-        "import ctypes, sys; from fewview_data import chunks as c; c.GRACE_SECONDS = 0\n"
+        "import ctypes, sys; from fewview_data.fill import chunks as c; c.GRACE_SECONDS = 0\n"
         "hang = lambda item: ctypes.PyDLL(None).sleep(3600)\n"
         "c.ChunkMaker(c.Location.of(sys.argv[1]), None, hang, 0.2)(c.Chunk([c.Item('a', ())]))"
     )

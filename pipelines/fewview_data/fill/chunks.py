@@ -1,7 +1,9 @@
-"""What a worker does: turn a chunk of items into a shard, and get past an item that kills it."""
+"""What a worker does: turn a chunk of items into shards, and get past an item that kills it."""
 
+import bisect
 import contextlib
 import faulthandler
+import itertools
 import json
 import math
 import os
@@ -22,6 +24,8 @@ from fewview_data.store.shards import depth_column, row_digest, view_column, wri
 ATTEMPTS = "attempts"
 CHUNK_ITEMS = range(4, 129)
 CHUNK_PIXELS = 200_000_000
+RUN_ITEMS = 512
+RUN_SHARD_PIXELS = 40_000_000
 CRASHES_TO_BLAME = 2  # one could be a machine going down for reasons of its own
 SPARE_TRIES = 10
 GRACE_SECONDS = 5.0
@@ -32,6 +36,8 @@ CRASHED = "crashed its worker each time it was tried; it may need more memory th
 @dataclass(frozen=True)
 class Chunk:
     items: list[Item]
+    shard_items: int = CHUNK_ITEMS[-1]
+    """How many a worker holds before it writes them."""
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
@@ -39,11 +45,28 @@ class Chunk:
         return CRASHES_TO_BLAME * len(self.items) + SPARE_TRIES
 
 
-def dealt(items: list[Item], item_pixels: int, wanted: int) -> list[Chunk]:
-    """About `wanted` chunks, dealt out like cards, since a source's large files tend to stand together."""
-    size = min(max(len(items) // wanted, CHUNK_ITEMS[0]), CHUNK_ITEMS[-1])
-    count = math.ceil(len(items) / min(size, max(CHUNK_PIXELS // item_pixels, 1)))
+def chunked(items: list[Item], item_pixels: int, workers: int, each: int) -> list[Chunk]:
+    """About `each` for each worker, dealt out like cards, since large files tend to stand together."""
+    size = min(max(len(items) // (workers * each), CHUNK_ITEMS[0]), CHUNK_ITEMS[-1])
+    size = min(size, max(CHUNK_PIXELS // item_pixels, 1))
+    if items[0].keyframe is not None:
+        held = min(size, max(RUN_SHARD_PIXELS // item_pixels, 1))
+        return [Chunk(run, held) for run in _runs(items, size, workers)]
+    count = math.ceil(len(items) / size)
     return [Chunk(items[start::count]) for start in range(count)]
+
+
+def _runs(items: list[Item], size: int, workers: int) -> list[list[Item]]:
+    """A run is decoded from the keyframe before it, so it spans several, and starts at one if it can."""
+    starts = [0, *(n for n in range(1, len(items)) if items[n].keyframe != items[n - 1].keyframe)]
+    length = max(size, min(4 * len(items) / len(starts), RUN_ITEMS))
+    count = workers * math.ceil(len(items) / (workers * length))
+    cuts = {0, len(items)}
+    for even in (len(items) * number // count for number in range(1, count)):
+        after = bisect.bisect(starts, even)
+        nearest = min(starts[after - 1 : after + 1], key=lambda start: abs(start - even))
+        cuts.add(nearest if abs(nearest - even) <= len(items) / count / 5 else even)
+    return [items[start:end] for start, end in itertools.pairwise(sorted(cuts))]
 
 
 def stopped(cause: str) -> WorkError:
@@ -65,12 +88,16 @@ class ChunkMaker:
     make: Callable[[Item], Row]
     timeout: float
 
-    def __call__(self, chunk: Chunk) -> Made:
+    def __call__(self, chunk: Chunk) -> list[Made]:
         attempt = _Attempt(self.store / ATTEMPTS / chunk.key, self.timeout)
         if attempt.earlier > chunk.most_tries:  # Ray would try for ever
             raise WorkError(DYING)
+        starts = range(0, len(chunk.items), chunk.shard_items)
+        return [self._shard(chunk.items[start : start + chunk.shard_items], attempt) for start in starts]
+
+    def _shard(self, items: list[Item], attempt: "_Attempt") -> Made:
         rows, entries, reasons = [], [], {}
-        for item in chunk.items:
+        for item in items:
             if verdict := attempt.verdict(item.name):
                 reasons[item.name] = verdict
                 continue

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import hashlib
+import itertools
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -57,6 +58,8 @@ class Job:
     """Seconds that one item may take."""
     graphics: bool = False
     """The work needs a process of its own for an OpenGL context, and a GPU where there is one."""
+    stays_local: bool = False
+    """However large it is, a private Ray would only add its start and its memory. A cluster is still used."""
     wants_gpu: bool = False
     """The work runs a network, which stays loaded on a GPU where there is one."""
 
@@ -101,7 +104,7 @@ def fill(
         gone = _gone(held.keys(), job)
         offered = {item.name for item in job.items}
         require_offered(store, superseded - offered - (gone if prune else set()))
-        here = small_here and _is_small(job, pending)
+        here = small_here and (job.stays_local or _is_small(job, pending))
         if pending and not here:
             ray.enter_context(connect())
         if pending:
@@ -205,7 +208,7 @@ def _is_small(job: Job, items: list[Item]) -> bool:
     return not job.graphics and len(items) <= min(SMALL_ITEMS, SMALL_PIXELS // _item_pixels(job))
 
 
-def _made(job: Job, maker: ChunkMaker, items: list[Item], here: bool) -> Generator[Made, None, None]:
+def _made(job: Job, maker: ChunkMaker, items: list[Item], here: bool) -> Generator[list[Made], None, None]:
     if here:
         from fewview_data.fill.local_workers import map_chunks_here
 
@@ -217,13 +220,13 @@ def _made(job: Job, maker: ChunkMaker, items: list[Item], here: bool) -> Generat
 
 
 def _commit(
-    job: Job, pending: list[Item], results: Iterator[Made], log: CommitLog, confirm: Callable[[], None]
+    job: Job, pending: list[Item], results: Iterator[list[Made]], log: CommitLog, confirm: Callable[[], None]
 ) -> dict[str, Failure]:
     """Workers write the shards, but only the holder of the lease commits them."""
     items = {item.name: item for item in pending}
     failures = {}
     with progress(job.activity, len(pending)) as advance:
-        for made in results:
+        for made in itertools.chain.from_iterable(results):
             if made.shard:
                 confirm()
                 entries = [

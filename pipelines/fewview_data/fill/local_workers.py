@@ -11,7 +11,7 @@ from unittest.mock import patch
 import loky
 
 from fewview_base.errors import WorkError
-from fewview_data.fill.chunks import DYING, Chunk, ChunkMaker, Made, dealt, stopped
+from fewview_data.fill.chunks import DYING, Chunk, ChunkMaker, Made, chunked, stopped
 from fewview_data.store.samples import Item
 
 CHUNKS_PER_CPU = 8
@@ -23,10 +23,12 @@ _ENVIRONMENT = {
 }
 
 
-def map_chunks_here(maker: ChunkMaker, items: list[Item], item_pixels: int) -> Generator[Made, None, None]:
+def map_chunks_here(
+    maker: ChunkMaker, items: list[Item], item_pixels: int
+) -> Generator[list[Made], None, None]:
     """Results in the order in which they finish."""
     processes = min(loky.cpu_count(), MOST_PROCESSES)
-    left = {chunk.key: chunk for chunk in dealt(items, item_pixels, processes * CHUNKS_PER_CPU)}
+    left = {chunk.key: chunk for chunk in chunked(items, item_pixels, processes, CHUNKS_PER_CPU)}
     most_tries, tries = max(chunk.most_tries for chunk in left.values()), 0
     while left:
         if (tries := tries + 1) > most_tries:
@@ -44,7 +46,7 @@ def map_chunks_here(maker: ChunkMaker, items: list[Item], item_pixels: int) -> G
 
 def _pooled(
     maker: ChunkMaker, chunks: list[Chunk], processes: int
-) -> Generator[tuple[Chunk, Made], None, None]:
+) -> Generator[tuple[Chunk, list[Made]], None, None]:
     # The processes inherit both, so that Ctrl-C reaches only this one.
     interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     with patch.dict(os.environ, _ENVIRONMENT):

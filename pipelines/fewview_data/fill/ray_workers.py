@@ -12,7 +12,7 @@ import ray
 import ray.data
 
 from fewview_base.errors import WorkError
-from fewview_data.fill.chunks import ChunkMaker, Made, dealt, stopped
+from fewview_data.fill.chunks import ChunkMaker, Made, chunked, stopped
 from fewview_data.store.samples import Item
 
 CHUNKS_PER_CPU = 4  # more would even out the end, but a CPU idles for some 0.1 s between two
@@ -26,7 +26,7 @@ class _Worker:
     def __call__(self, batch: pa.Table) -> pa.Table:
         return pa.table({"made": [pickle.dumps(self._make(chunk)) for chunk in batch["chunk"].to_pylist()]})
 
-    def _make(self, chunk: bytes) -> Made | str:
+    def _make(self, chunk: bytes) -> list[Made] | str:
         """An error that the user can act on travels as text: Ray Data would put its own in its place."""
         try:
             return self.maker(pickle.loads(chunk))
@@ -36,11 +36,11 @@ class _Worker:
 
 def map_chunks(
     maker: ChunkMaker, items: list[Item], item_pixels: int, graphics: bool, wants_gpu: bool = False
-) -> Iterator[Made]:
+) -> Iterator[list[Made]]:
     """Results in the order in which they finish."""
     resources = ray.cluster_resources()
     cpus = max(int(resources.get("CPU", 1)), 1)
-    chunks = dealt(items, item_pixels, cpus * CHUNKS_PER_CPU)
+    chunks = chunked(items, item_pixels, cpus, CHUNKS_PER_CPU)
     dataset = ray.data.from_arrow([pa.table({"chunk": [pickle.dumps(chunk)]}) for chunk in chunks])
     dataset.context.enable_progress_bars = False
     options: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow", "num_cpus": 1}

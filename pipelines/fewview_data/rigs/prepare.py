@@ -12,7 +12,7 @@ from fewview_data.files.source import Source
 from fewview_data.fill import Job
 from fewview_data.rigs.annotations.people import Annotations, read_annotations
 from fewview_data.rigs.checks import find_problems
-from fewview_data.rigs.frames.reader import View, ViewReader, read_image
+from fewview_data.rigs.frames.reader import View, ViewReader, keyframe_of, read_image
 from fewview_data.rigs.labels import COLUMNS, resize_boxes, to_columns
 from fewview_data.rigs.projection import coverage, resized, stretch
 from fewview_data.rigs.rig import Rig
@@ -26,6 +26,7 @@ from fewview_render.codec import encode_image, encode_jpeg
 
 LARGEST_DEFAULT = (720, 1280)
 TEST_SHARE = 0.1
+VIDEO_QUALITY = 90  # a video has already lost what a higher one would keep
 JPEG_START = b"\xff\xd8"
 
 
@@ -73,6 +74,7 @@ def rig_job(
             coverage_file(number): encode_image(np.uint8(255) * mask) for number, mask in enumerate(masks)
         },
         notes=[*site.notes, *labels.notes, *_gaps(site, labels, items), *scale.notes(), *problems],
+        stays_local=timed,
     )
 
 
@@ -104,7 +106,7 @@ def _item(site: Site, labels: Annotations, frame: int, size: tuple[int, int]) ->
         columns["time"] = time
     views = site.frames.views(frame)
     files = tuple(view if isinstance(view, str) else view.video.path for view in views if view)
-    return Item(str(frame), files, columns=columns, payload=views)
+    return Item(str(frame), files, columns=columns, payload=views, keyframe=keyframe_of(views))
 
 
 def _gaps(site: Site, labels: Annotations, items: list[Item]) -> list[str]:
@@ -128,7 +130,7 @@ def _make_frame(reader: ViewReader, cameras: list[Camera], size: tuple[int, int]
 def _make_view(reader: ViewReader, view: View | None, camera: Camera, size: tuple[int, int]) -> bytes | None:
     if not isinstance(view, str):
         image = reader.read(view, size)
-        return None if image is None else encode_jpeg(image)
+        return None if image is None else encode_jpeg(image, VIDEO_QUALITY)
     content = reader.source.read(view)
     height, width = photo_size(content, view)
     if (height, width) != (camera.height, camera.width):

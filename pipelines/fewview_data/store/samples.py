@@ -21,6 +21,8 @@ class Item:
     """Samples of one group, such as one object under several lights, never fall into two splits."""
     hashed_split: bool = False
     """The source gives no split, so a hash of the name chose it."""
+    keyframe: int | None = None
+    """For a frame of a video, where its decoding starts. Such items are made in long runs, and in order."""
 
 
 @dataclass(frozen=True)

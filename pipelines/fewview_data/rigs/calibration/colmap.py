@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from fewview_base.errors import InputError
 from fewview_data.files.source import Source
@@ -52,7 +52,7 @@ class ColmapModel:
         pose = _floats(words[1:8], place)
         if abs(np.linalg.norm(pose[:4]) - 1) > 0.01:
             raise InputError(f"{place}: QW, QX, QY and QZ are not a unit quaternion")
-        rotation = Rotation.from_quat(np.roll(pose[:4], -1)).as_matrix()
+        rotation = scipy.spatial.transform.Rotation.from_quat(np.roll(pose[:4], -1)).as_matrix()
         origin, axes = self._floor(above=-rotation.T @ pose[4:])
         translation = self._section.scale * (pose[4:] + rotation @ origin)
         width, height, K, lens = _lens(*self._lenses[words[8]])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from fewview_data.rigs.projection import at_height
 from fewview_render.camera import Camera
@@ -77,7 +77,9 @@ def fit_camera(name: str, optics: Optics, points: np.ndarray) -> Fit:
     )
     usual = next(guess for guess in guesses if not guess[POSE:].any())
     starts = [usual] if usual is guesses[0] else [usual, guesses[0]]
-    tried = (least_squares(residuals, start, x_scale="jac", max_nfev=MOST_STEPS) for start in starts)
+    tried = (
+        scipy.optimize.least_squares(residuals, start, x_scale="jac", max_nfev=MOST_STEPS) for start in starts
+    )
     solution = min(tried, key=lambda found: found.cost)
     _, firmness, directions = np.linalg.svd(solution.jac, full_matrices=False)
     best = solution.x.round(DIGITS)

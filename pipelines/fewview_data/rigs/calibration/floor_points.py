@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import pdist
+import scipy
 
 from fewview_base.errors import InputError
 from fewview_data.rigs.calibration.fitting import NUDGE, Fit, Optics, fit_camera
@@ -97,7 +97,7 @@ def _check_layout(optics: Optics, points: np.ndarray) -> None:
             f"{_named(points, int(outside.argmax()))} lies outside its {optics.width}×{optics.height} "
             "picture. A point is [u, v, x, y], with u and v in that picture's pixels"
         )
-    spacing = np.quantile(pdist(places), 0.4)  # which one far point does not move
+    spacing = np.quantile(scipy.spatial.distance.pdist(places), 0.4)  # which one far point does not move
     if _thickness(places) < THINNEST * spacing:
         raise InputError(
             "its points lie on one line, which fixes no camera. Add two or more beside that line"

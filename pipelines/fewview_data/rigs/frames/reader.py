@@ -73,6 +73,11 @@ class ViewReader:
             return None if picture is None else _upright(picture, view.video.orientation, size, reformatter)
 
 
+def keyframe_of(views: Iterable[View | None]) -> int | None:
+    """That of a frame's first view, for `Item.keyframe`."""
+    return next((view.keyframe for view in views if isinstance(view, VideoView)), None)
+
+
 def read_image(content: bytes, path: str, scale: Scale) -> np.ndarray:
     if deep_size(content):
         content = stored_photo(content, path, photo_size(content, path), scale)

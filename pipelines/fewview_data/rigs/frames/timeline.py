@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
+import scipy
 
 from fewview_base.errors import InputError
 from fewview_data.files.source import Source
@@ -101,7 +101,9 @@ def _frames_apart(intervals: np.ndarray) -> np.ndarray:
     """1 for most intervals, and more for a gap. Where timestamps jitter, only a long pause is a gap."""
     if not len(intervals):
         return intervals
-    usual = median_filter(intervals, min(NEIGHBOURS, len(intervals) // 2 * 2 + 1), mode="mirror")
+    usual = scipy.ndimage.median_filter(
+        intervals, min(NEIGHBOURS, len(intervals) // 2 * 2 + 1), mode="mirror"
+    )
     ratios = intervals / usual
     steady = np.mean(np.abs(ratios - np.maximum(ratios.round(), 1)) < 0.15) >= 0.9
     gaps = ratios > (1.75 if steady else 4)
