@@ -68,6 +68,9 @@ class RecipeKeys(Keys):
     selector: str = key(
         "two_branch", "selector", "`two_branch`, `no_camera`, `no_feature`, `transformer` or `file.py:Name`."
     )
+    learning: str = key(
+        "q_learning", "selector", "How the selector learns: `q_learning` is the paper's.", legacy="q_learning"
+    )
     reward: str = key(
         "margin", "selector", "`task`, `loss_delta`, `margin` (classes only) or `file.py:Name`."
     )
@@ -83,6 +86,9 @@ class RecipeKeys(Keys):
         "selector",
         "Augmented copies of the training split that the selector learns on; 0 for plain.",
         ge=0,
+    )
+    plain_copy: bool = key(
+        False, "selector", "The selector learns on the plain views beside those copies.", legacy=False
     )
 
     joint_lr_factor: float = key(0.4, "joint", "The joint learning rate, as a multiple of `lr`.", gt=0)

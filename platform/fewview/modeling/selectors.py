@@ -17,6 +17,14 @@ MAP_WIDTH = 64
 SelectorClass = Callable[[int, tuple[int, ...]], nn.Module]
 
 
+class NetworkSelector(nn.Module):
+    """A selector that consults the task network, for example for its answer so far.
+
+    Its `forward` takes that network, features [B, V, *F], cameras and a mask. It lets no gradient reach the
+    network, and does not keep it as a part of its own.
+    """
+
+
 def observation_branch(shape: tuple[int, ...]) -> nn.Module:
     """A feature vector [B, D] or map [B, D, H, W] to a hidden vector [B, WIDTH]."""
     if len(shape) == 1:

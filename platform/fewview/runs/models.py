@@ -5,9 +5,8 @@ from typing import Literal
 
 from torch import nn
 
-from fewview.config.recipe import Recipe
 from fewview.modeling.network import TaskNetwork
-from fewview.modeling.selectors import SELECTORS, SelectorClass
+from fewview.modeling.selectors import SelectorClass
 from fewview.runs.run import Run
 from fewview.runtime.device import Device
 from fewview.runtime.tensor_files import load_tensors, under
@@ -31,12 +30,12 @@ class Model:
         return Greedy(self.selector, self.network)
 
 
-def selector_class(recipe: Recipe) -> SelectorClass:
-    if own := recipe.own("selector"):
+def selector_class(task: Task) -> SelectorClass:
+    if own := task.recipe.own("selector"):
         return own
-    if (name := recipe.selector) not in SELECTORS:
-        raise InputError(f"selector={name}: there is no such selector. {suggestion(name, SELECTORS)}")
-    return SELECTORS[name]
+    if (name := task.recipe.selector) not in (selectors := task.selectors()):
+        raise InputError(f"selector={name}: there is no such selector. {suggestion(name, selectors)}")
+    return selectors[name]
 
 
 def networks_in(run: Run) -> list[NetworkName]:
@@ -64,7 +63,7 @@ class ModelLoader:
         return network
 
     def new_selector(self, network: TaskNetwork) -> nn.Module:
-        build = selector_class(self.task.recipe)
+        build = selector_class(self.task)
         selector = build(self.task.manifest.camera_count, network.observation_shape)
         self.device.place(selector)
         return selector

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from fewview.config.common import Epsilon
 from fewview.modeling.network import TaskNetwork
+from fewview.modeling.selectors import NetworkSelector
 from fewview.selection.rollout import STOP, Policy, State, best_remaining
 
 SMALLEST_EPSILON = 1e-3  # an exponential can neither leave nor reach zero
@@ -24,6 +25,8 @@ class Greedy:
     def values(self, state: State) -> Tensor:
         """Q [B, N]. No gradient reaches the task network, and bfloat16 would blur close values."""
         with torch.autocast(state.rows.device.type, enabled=False):
+            if isinstance(self.selector, NetworkSelector):
+                return self.selector(self.network, state.features.detach(), state.cameras, state.mask)
             seen = self.network.observe(state.features.detach().flatten(0, 1)).float()
             return self.selector(seen.unflatten(0, state.cameras.shape), state.cameras, state.mask)
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from fewview.config.recipe import Recipe
 from fewview.modeling.network import Tensors
-from fewview.selection.policies import Greedy
-from fewview.selection.rewards import Reward, Rewarded, Step
-from fewview.selection.rollout import STOP, State, ViewSource
-from fewview_base.errors import InputError
-
-SAME_REWARD = 1e-3
+from fewview.selection.candidates import choice_metrics
+from fewview.selection.learning import LearningBatch, Metrics
+from fewview.selection.policies import EpsilonGreedy, Greedy, epsilon_at
+from fewview.selection.rewards import Reward, Rewarded, Step, earned
+from fewview.selection.rollout import STOP, State, ViewSource, rollout
 
 
 @dataclass(frozen=True)
@@ -19,30 +19,42 @@ class QLearning:
     task: Rewarded
     greedy: Greedy
     reward: Reward
-    views: int
-    gamma: float
+    recipe: Recipe
+
+    def selector_step(self, batch: LearningBatch) -> tuple[Tensor, Metrics]:
+        episodes, loss, metrics = self.joint_step(batch)
+        if batch.probed:
+            metrics |= self.probe(episodes, batch.targets, batch.source)
+        return loss, metrics
+
+    def joint_step(self, batch: LearningBatch) -> tuple[State, Tensor, Metrics]:
+        epsilon = epsilon_at(self.recipe.epsilon, batch.progress)
+        policy, first = EpsilonGreedy(self.greedy, epsilon, batch.draws), batch.order[:, 0]
+        episodes = rollout(policy, batch.source, batch.rows, first, batch.available, self.recipe.views)
+        loss, reward = (part.mean() for part in self.loss(episodes, batch.targets))
+        return episodes, loss, {"reward": reward, "epsilon": epsilon}
 
     def loss(self, episodes: State, targets: Tensors) -> tuple[Tensor, Tensor]:
         """Each episode's summed squared TD error [B], and the reward that it earned [B]."""
         steps = episodes.cameras.shape[1]
         values = [self.greedy.values(episodes.after(seen)) for seen in range(1, max(steps, 2))]
         loss = 0 * values[0].sum(dim=1)  # workers whose episodes had no choice still share their gradients
-        earned = torch.zeros_like(loss)
+        total = torch.zeros_like(loss)
         for seen in range(1, steps):
             with torch.no_grad():
                 step = self._step(episodes.after(seen + 1), targets)
-                target = reward = self._reward(step)
+                target = reward = earned(self.reward, step)
                 if seen + 1 < steps:
                     best = values[seen].masked_fill(~step.state.remaining, -torch.inf).amax(dim=1)
-                    target = reward + self.gamma * best.masked_fill(step.last, 0)
+                    target = reward + self.recipe.gamma * best.masked_fill(step.last, 0)
             taken = values[seen - 1].gather(1, step.camera[:, None])[:, 0]
             loss = loss + (taken - target).square() * episodes.mask[:, seen]
-            earned += reward * episodes.mask[:, seen]
-        return loss, earned
+            total += reward * episodes.mask[:, seen]
+        return loss, total
 
     @torch.no_grad()
-    def informative(self, episodes: State, targets: Tensors, source: ViewSource) -> Tensor:
-        """[B] whether the last choice matters to the reward. Where it never does, nothing can be learnt."""
+    def probe(self, episodes: State, targets: Tensors, source: ViewSource) -> Metrics:
+        """Try every camera in place of the last choice."""
         state = episodes.after(max(episodes.cameras.shape[1] - 1, 1))
         remaining = state.remaining
         rewards = torch.zeros(remaining.shape, device=remaining.device)
@@ -50,15 +62,8 @@ class QLearning:
             going = remaining[:, camera]
             choice = torch.where(going, camera, STOP)
             after = state.taking(choice, source.features(state.rows[going], choice[going]))
-            rewards[:, camera] = self._reward(self._step(after, targets))
-        highest = rewards.masked_fill(~remaining, -torch.inf).amax(dim=1)
-        return highest - rewards.masked_fill(~remaining, torch.inf).amin(dim=1) > SAME_REWARD
+            rewards[:, camera] = earned(self.reward, self._step(after, targets))
+        return choice_metrics(rewards, self.greedy.values(state), remaining)
 
     def _step(self, state: State, targets: Tensors) -> Step:
-        return Step(self.task, self.greedy.network, state, targets, self.views)
-
-    def _reward(self, step: Step) -> Tensor:
-        reward = self.reward(step)
-        if not isinstance(reward, Tensor) or reward.shape != step.camera.shape:
-            raise InputError("A reward must return a tensor with one number for each episode")
-        return reward.float()
+        return Step(self.task, self.greedy.network, state, targets, self.recipe.views)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fewview.modeling.network import TaskNetwork, Tensors
 from fewview.selection.rollout import State
+from fewview_base.errors import InputError
 
 
 class Rewarded(Protocol):
@@ -53,6 +54,13 @@ class Step:
 
 
 Reward = Callable[[Step], Tensor]
+
+
+def earned(reward: Reward, step: Step) -> Tensor:
+    paid = reward(step)
+    if not isinstance(paid, Tensor) or paid.shape != step.camera.shape:
+        raise InputError("A reward must return a tensor with one number for each episode")
+    return paid.float()
 
 
 def loss_delta(step: Step) -> Tensor:

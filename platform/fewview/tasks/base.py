@@ -15,7 +15,10 @@ from torch import Tensor
 from fewview.config.recipe import Recipe
 from fewview.config.tasks import usual_task
 from fewview.modeling.network import TaskNetwork, Tensors
+from fewview.modeling.selectors import SELECTORS, SelectorClass
 from fewview.selection.depth import DepthSensor, stored_depth
+from fewview.selection.learning import RuleClass
+from fewview.selection.q_learning import QLearning
 from fewview.selection.rollout import Policy
 from fewview.tasks.inputs import Inputs, Samples
 from fewview_base.errors import InputError
@@ -75,6 +78,14 @@ class Task(ABC):
     @abstractmethod
     def rewards(self) -> dict[str, Callable[[Tensor, Tensors], Tensor]]:
         """By name, what a finished episode earns [B] from its output and targets. `task` must be one."""
+
+    def selectors(self) -> dict[str, SelectorClass]:
+        """What the key `selector` can name."""
+        return SELECTORS
+
+    def learning_rules(self) -> dict[str, RuleClass]:
+        """What the key `learning` can name."""
+        return {"q_learning": QLearning}
 
     @abstractmethod
     def counts(self, output: Tensor, targets: Tensors) -> np.ndarray:

@@ -16,7 +16,8 @@ COPY_SEED = 1 << 31  # no recipe has it, so the cached copies are not views that
 
 def copy_seeds(recipe: Recipe) -> list[Seed | None]:
     """Of the copies of the training split that the selector stage takes in turn; None is the plain one."""
-    return [(COPY_SEED, copy) for copy in range(recipe.augmented_copies * recipe.augment)] or [None]
+    augmented: list[Seed | None] = [(COPY_SEED, n) for n in range(recipe.augmented_copies * recipe.augment)]
+    return [None, *augmented] if recipe.plain_copy or not augmented else augmented
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Batch:
     targets: Arrays
     available: np.ndarray
     """[B, N]"""
+    order: np.ndarray
+    """[B, N] the cameras in a random order, with the available ones first."""
     cameras: np.ndarray
     """[B, V] the views to begin with: all that the task stage uses, or else the initial view."""
     mask: np.ndarray
@@ -72,8 +75,8 @@ class Batches:
         cameras = shuffled[:, : self._view_count(rng, count)]
         draws = rng.random((len(rows), recipe.views - 1, 1 + count), np.float32)
 
-        rows, available, cameras, draws = (
-            np.split(part, self.workers)[self.rank] for part in (rows, available, cameras, draws)
+        rows, available, shuffled, cameras, draws = (
+            np.split(part, self.workers)[self.rank] for part in (rows, available, shuffled, cameras, draws)
         )
         mask = np.take_along_axis(available, cameras, axis=1)
         views, encoded = {}, {}
@@ -85,7 +88,12 @@ class Batches:
             encoded = dict(zip(pairs, samples.store.encoded(rows[index], others), strict=True))
         seeds = copy_seeds(recipe) if self.stage == "selector" else [seed]
         targets = samples.targets(rows, seeds[step % len(seeds)])
-        return Batch(step, seed, rows, targets, available, cameras, mask, draws, views, encoded)
+        return Batch(step, seed, rows, targets, available, shuffled, cameras, mask, draws, views, encoded)
+
+    def uniform(self, batch: Batch) -> Callable[[tuple[int, ...]], np.ndarray]:
+        """Gives uniform numbers [B, *shape] for the batch's episodes, the same for any number of workers."""
+        rng = np.random.default_rng([*batch.seed, batch.step, 2])
+        return lambda shape: rng.random((self.workers, len(batch.rows), *shape), np.float32)[self.rank]
 
     def _view_count(self, rng: np.random.Generator, cameras: int) -> int:
         if self.stage != "task":

@@ -8,11 +8,10 @@ from torch import Tensor
 from fewview.modeling.folding import folded
 from fewview.modeling.network import TaskNetwork
 from fewview.runtime.device import Device
+from fewview.selection.learning import Metrics
 from fewview.tasks.base import Task
 from fewview.tasks.inputs import Arrays, Samples
 from fewview.training.batches import Batch
-
-Metrics = dict[str, Tensor | float]
 
 
 class Learner:

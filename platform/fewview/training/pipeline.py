@@ -19,6 +19,7 @@ from fewview.runs.models import Model
 from fewview.runs.run import OnEpoch, Run
 from fewview.runtime.tensor_files import load_tensors
 from fewview.runtime.workers import WorkerGroup
+from fewview.selection.learning import RuleClass
 from fewview.selection.rewards import Reward, rewards_of
 from fewview.tasks.base import Task, make_task
 from fewview.training.batches import Feed, copy_seeds, feed_here
@@ -44,6 +45,7 @@ def check_plan(plan: Plan, workers: int = 1) -> None:
             raise InputError(f"{plan.store.location} has too few labelled samples: none in its {split} split")
     if set(plan.recipe.stages) - {"task"}:
         _reward(task, plan)
+        _rule_class(task)
     check_networks(task, {*plan.supplied, *plan.recipe.stages} != {"task"}, "task" in plan.recipe.stages)
 
 
@@ -97,12 +99,12 @@ def build_stage(name: StageName, plan: Plan, context: RunContext, refit: bool = 
         return TaskStage(context, rows, network)
     fixed = context.models.load(plan.run, "fixed", refit)
     model = Model(fixed.network, fixed.selector or context.models.new_selector(fixed.network))
-    reward = _reward(context.task, plan)
+    rule = _rule_class(context.task)(context.task, model.policy, _reward(context.task, plan), recipe)
     key = network_key(model.network, recipe)
     if name == "joint":
         plain = Encoder(model.network, samples, context.device)
         start = FeatureCache(plain, samples.split("validation"), key, recipe.cache_gb)
-        return JointStage(context, rows, model, reward, start)
+        return JointStage(context, rows, model, rule, start)
 
     if samples.for_selector() is not samples:
         samples, key = samples.for_selector(), f"{key}-selector"
@@ -114,7 +116,13 @@ def build_stage(name: StageName, plan: Plan, context: RunContext, refit: bool = 
     with context.progress("Caching features", sum(cache.block_count for cache in caches)) as advance:
         for cache in caches:
             cache.fill(advance)
-    return SelectorStage(context, rows, model, reward, copies, validation)
+    return SelectorStage(context, rows, model, rule, copies, validation)
+
+
+def _rule_class(task: Task) -> RuleClass:
+    if (name := task.recipe.learning) not in (rules := task.learning_rules()):
+        raise InputError(f"learning={name}: this task has no such learning rule. {suggestion(name, rules)}")
+    return rules[name]
 
 
 def _reward(task: Task, plan: Plan) -> Reward:

@@ -14,12 +14,10 @@ from fewview.modeling.network import TaskNetwork
 from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
 from fewview.runs.models import Model
-from fewview.selection.policies import EpsilonGreedy, epsilon_at
-from fewview.selection.q_learning import QLearning
-from fewview.selection.rewards import Reward
-from fewview.selection.rollout import State, ViewSource, rollout
+from fewview.selection.learning import LearningBatch, LearningRule, Metrics
+from fewview.selection.rollout import ViewSource
 from fewview.training.batches import Batch, Batches
-from fewview.training.learner import Learner, Metrics
+from fewview.training.learner import Learner
 
 PROBED_STEPS = 4
 
@@ -98,27 +96,28 @@ class TaskStage(Stage):
 class SelectingStage(Stage):
     """What the two stages that train the selector share."""
 
-    def __init__(self, context: RunContext, rows: np.ndarray, model: Model, reward: Reward) -> None:
+    def __init__(self, context: RunContext, rows: np.ndarray, model: Model, rule: LearningRule) -> None:
         super().__init__(context, rows)
-        self.model, self.selector = model, model.policy.selector
-        self.learning = QLearning(context.task, model.policy, reward, self.recipe.views, self.recipe.gamma)
+        self.model, self.selector, self.rule = model, model.policy.selector, rule
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [
             {"params": list(self.selector.parameters()), "lr": self.recipe.selector_lr, "weight_decay": 0}
         ]
 
-    def _play(self, batch: Batch, progress: float, source: ViewSource) -> tuple[State, Tensor, Metrics]:
-        rows, first, available, draws = map(
-            self.device.tensor, (batch.rows, batch.cameras[:, 0], batch.available, batch.draws)
+    def _episodes(self, batch: Batch, progress: float, source: ViewSource) -> LearningBatch:
+        tensor, uniform = self.device.tensor, self.batches.uniform(batch)
+        return LearningBatch(
+            rows=tensor(batch.rows),
+            available=tensor(batch.available),
+            order=tensor(batch.order),
+            targets=self.device.tensors(batch.targets),
+            source=source,
+            draws=tensor(batch.draws),
+            uniform=lambda shape: tensor(uniform(shape)),
+            progress=progress,
+            probed=batch.step % self.batches.per_epoch < PROBED_STEPS,
         )
-        epsilon = epsilon_at(self.recipe.epsilon, progress)
-        policy = EpsilonGreedy(self.model.policy, epsilon, draws)
-        episodes = rollout(policy, source, rows, first, available, self.recipe.views)
-        loss, reward = (
-            part.mean() for part in self.learning.loss(episodes, self.device.tensors(batch.targets))
-        )
-        return episodes, loss, {"selector_loss": loss.detach(), "reward": reward, "epsilon": epsilon}
 
 
 class SelectorStage(SelectingStage):
@@ -132,20 +131,17 @@ class SelectorStage(SelectingStage):
         context: RunContext,
         rows: np.ndarray,
         model: Model,
-        reward: Reward,
+        rule: LearningRule,
         copies: Sequence[ViewSource],
         validation: Features,
     ) -> None:
-        super().__init__(context, rows, model, reward)
+        super().__init__(context, rows, model, rule)
         self.copies, self.validation = copies, validation
 
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
         source = self.copies[batch.step % len(self.copies)]
-        episodes, loss, metrics = self._play(batch, progress, source)
-        if batch.step % self.batches.per_epoch < PROBED_STEPS:
-            targets = self.device.tensors(batch.targets)
-            metrics["informative"] = self.learning.informative(episodes, targets, source).float().mean()
-        return loss, metrics
+        loss, metrics = self.rule.selector_step(self._episodes(batch, progress, source))
+        return loss, metrics | {"selector_loss": loss.detach()}
 
     def validate(self) -> Estimate:
         return self._score(self.model, self.validation)
@@ -159,10 +155,10 @@ class JointStage(SelectingStage):
     name = "joint"
 
     def __init__(
-        self, context: RunContext, rows: np.ndarray, model: Model, reward: Reward, start: Features
+        self, context: RunContext, rows: np.ndarray, model: Model, rule: LearningRule, start: Features
     ) -> None:
         """`start` holds the validation split's features before the stage."""
-        super().__init__(context, rows, model, reward)
+        super().__init__(context, rows, model, rule)
         self.network, self.start = model.network, start
         self.learner = Learner(model.network, context.task, context.samples, context.device)
 
@@ -174,9 +170,9 @@ class JointStage(SelectingStage):
 
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
         self.learner.begin(batch)
-        episodes, selector_loss, metrics = self._play(batch, progress, self.learner)
+        episodes, selector_loss, metrics = self.rule.joint_step(self._episodes(batch, progress, self.learner))
         task_loss, task_metrics = self.learner.loss(episodes.features, episodes.cameras, episodes.mask)
-        return selector_loss + task_loss, metrics | task_metrics
+        return selector_loss + task_loss, metrics | task_metrics | {"selector_loss": selector_loss.detach()}
 
     def validate(self) -> Estimate:
         return self._score(self.model, Encoder(self.network, self.context.samples, self.device))

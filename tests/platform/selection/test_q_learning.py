@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from fewview.config.common import Epsilon
+from fewview.config.loading import load_recipe
 from fewview.modeling.network import TaskNetwork
 from fewview.modeling.selectors import SELECTORS
 from fewview.selection.policies import EpsilonGreedy, Greedy, epsilon_at
@@ -52,6 +53,10 @@ class Squared:
         return (output[:, 0] - 10) ** 2
 
 
+def keys(views, gamma):
+    return load_recipe("mvcnn", {"views": views, "gamma": gamma})
+
+
 def play(values, available, views, first=0):
     greedy, source = Greedy(Values(values), Identity()), Source()
     state = rollout(
@@ -68,7 +73,7 @@ def test_only_the_chosen_views_are_computed():
 
 def test_td_target_ignores_seen_and_shut_off_cameras():
     greedy, source, state = play([9.0, 1, 3, 8, 2], [True, True, True, False, True], views=3)
-    learning = QLearning(None, greedy, at_the_end(lambda output, targets: output[:, 0]), views=3, gamma=0.5)
+    learning = QLearning(None, greedy, at_the_end(lambda output, targets: output[:, 0]), keys(3, 0.5))
     loss, earned = learning.loss(state, {})
     # Step 1 takes Q = 3 against 0.5 × max(1, 2). Step 2 takes Q = 2 against the reward max(1, 3, 5).
     assert loss.item() == (3 - 1) ** 2 + (2 - 5) ** 2
@@ -80,20 +85,20 @@ def test_td_target_ignores_seen_and_shut_off_cameras():
 
 def test_an_episode_that_runs_out_of_cameras_is_paid_there():
     greedy, _, state = play([0.0, 1, 3], [True, True, False], views=3)
-    learning = QLearning(None, greedy, at_the_end(lambda output, targets: output[:, 0]), views=3, gamma=0.5)
+    learning = QLearning(None, greedy, at_the_end(lambda output, targets: output[:, 0]), keys(3, 0.5))
     assert [part.item() for part in learning.loss(state, {})] == [(1 - 2) ** 2, 2]
 
 
 def test_loss_delta_adds_up_to_the_fall_in_loss():
     greedy, _, state = play([0.0, 3, 1, 2], [True] * 4, views=3)
-    assert QLearning(Squared(), greedy, loss_delta, 3, 1.0).loss(state, {})[1].item() == 9**2 - 6**2
+    assert QLearning(Squared(), greedy, loss_delta, keys(3, 1)).loss(state, {})[1].item() == 9**2 - 6**2
 
 
-def test_informative_states_are_those_where_the_choice_matters():
-    for first, matters in ((0, True), (2, False)):  # nothing can add to the largest feature
-        greedy, source, state = play([0.0, 1, 2], [True] * 3, views=2, first=first)
-        learning = QLearning(None, greedy, at_the_end(lambda output, targets: output[:, 0]), 2, 1.0)
-        assert learning.informative(state, {}, source).item() is matters
+def test_the_probe_finds_where_the_choice_matters_and_what_it_lost():
+    for first, matters in ((0, 1), (2, 0)):  # nothing can add to the largest feature
+        greedy, source, state = play([0.0, 2, 1], [True] * 3, views=2, first=first)
+        learning = QLearning(None, greedy, at_the_end(lambda output, targets: output[:, 0]), keys(2, 1))
+        assert learning.probe(state, {}, source) == {"informative": matters, "regret": matters * (3 - 2)}
 
 
 def test_margin_is_the_capped_lead():

@@ -15,6 +15,7 @@ augment: true
 validations: 2
 views: 3
 selector: two_branch
+learning: q_learning
 reward: task
 epsilon: {start: 0.95, end: 0.05, shape: linear}
 gamma: 0.99
@@ -22,6 +23,7 @@ selector_lr: 1.0e-3
 selector_epochs: 3
 episodes: 4
 augmented_copies: 2
+plain_copy: false
 joint_lr_factor: 0.5
 joint_selector_lr: 1.0e-4  # one episode a step is too noisy for more
 joint_epochs: 6

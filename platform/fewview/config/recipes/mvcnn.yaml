@@ -12,9 +12,12 @@ warmup: 0.1
 freeze_norm: false
 augment: false
 validations: 10
+selector: two_branch
+learning: q_learning
 reward: task
 selector_lr: 1.0e-4
 episodes: 1
 augmented_copies: 0
+plain_copy: false
 joint_lr_factor: 0.2
 classify: {frozen: 0, smoothing: 0}

@@ -15,6 +15,7 @@ augment: true
 validations: 10
 views: 3
 selector: two_branch
+learning: q_learning
 reward: task
 epsilon: {start: 0.95, end: 0.05, shape: linear}
 gamma: 0.99
@@ -22,6 +23,7 @@ selector_lr: 1.0e-4
 selector_epochs: null
 episodes: 1
 augmented_copies: 0
+plain_copy: false
 joint_lr_factor: 0.2
 joint_epochs: null
 detect:

@@ -43,7 +43,17 @@ class Crops(Batches):
         }
         chosen = cameras[places, None]
         return Batch(
-            step, seed, rows[places], {}, available[places], chosen, chosen >= 0, np.empty(0), views, {}
+            step,
+            seed,
+            rows[places],
+            {},
+            available[places],
+            chosen,
+            chosen,
+            chosen >= 0,
+            np.empty(0),
+            views,
+            {},
         )
 
     def _crop(self, frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -14,8 +14,8 @@ from fewview.evaluation.statistics import Estimate
 from fewview.modeling.backbones import Normalise, create_backbone
 from fewview.runs.context import RunContext
 from fewview.runtime.device import Device
+from fewview.selection.learning import Metrics
 from fewview.training.batches import Batch
-from fewview.training.learner import Metrics
 from fewview.training.stages import Stage
 from fewview.transmission.link.images import psnr, sized, whole_view
 from fewview.transmission.modeling.split_backbone import SplitBackbone
