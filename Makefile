@@ -10,9 +10,10 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
-# Fills the model cache, so that the demo and the tests also run where there is no network.
+# Fills the model cache, so that the demo, `fewview label` and the tests also run where there is no network.
 weights: install
 	$(BIN)/python -m fewview.modeling.backbones
+	$(BIN)/python -m fewview.modeling.person_detector
 
 demo: install
 	$(BIN)/fewview demo demo
