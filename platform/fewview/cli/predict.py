@@ -15,6 +15,15 @@ def predict(
         list[str],
         typer.Argument(metavar="INPUT...", help="Stores, meshes, or folders of meshes, images or videos."),
     ],
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE.csv", help="Write the answers as CSV, or as FILE.parquet.")
+    ] = None,
+    counts: Annotated[
+        str | None, typer.Option(metavar="FILE.csv", help="For a rig: write how many people each frame has.")
+    ] = None,
+    video: Annotated[
+        str | None, typer.Option(metavar="FILE.mp4", help="For a rig: draw the views and the floor plan.")
+    ] = None,
     views: Views = None,
     first: Annotated[
         str | None, typer.Option(metavar="CAMERA", help="By default the one that was best on validation.")
@@ -44,6 +53,7 @@ def predict(
 ) -> None:
     """Give labels or ground positions, computing only the views that are chosen."""
     from fewview.prediction.batch_job import predict_all
+    from fewview.prediction.outputs.files import OutputFiles
     from fewview_base.progress import progress
     from fewview_data.files.names import printable
 
@@ -60,7 +70,7 @@ def predict(
         "every": every,
         "up": up,
     }
-    answers = predict_all(run, inputs, options, split, address, progress)
+    answers = predict_all(run, inputs, options, split, address, progress, OutputFiles(out, counts, video))
     for line in answers.notes():
         print(printable(f"note: {line}"), file=sys.stderr)
     for failure in answers.failed:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fewview.prediction.episodes import PredictionRow
+from fewview.prediction.outputs.files import AnsweredInput, OutputFiles
 from fewview.prediction.pipeline import predict_samples
 from fewview.prediction.predictor import Predictor, samples_of
 from fewview.tasks.base import Prediction
@@ -22,6 +23,8 @@ class Predictions:
     predictions: list[PredictionRow]
     failed: list[dict[str, str]]
     in_words: Callable[[Prediction], str]
+    written: Sequence[str] = ()
+    """What the output files hold, in a few lines."""
 
     def notes(self) -> Iterator[str]:
         """A line for each camera that failed."""
@@ -33,11 +36,12 @@ class Predictions:
             yield f"camera {camera} failed on {count:,} of the samples, first on {sample}: {first['reason']}"
 
     def lines(self) -> Iterator[str]:
-        for row in self.predictions:
+        for row in () if self.written else self.predictions:
             yield f"{row['sample']}: {self.in_words(row)}; cameras {', '.join(map(str, row['cameras']))}"
         if count := len(self.predictions):
             views = sum(len(row["cameras"]) for row in self.predictions) / count
             yield f"{count:,} predicted in {self.seconds:.2f} s, from a mean of {views:.3g} views"
+        yield from self.written
 
 
 def predict_all(
@@ -47,13 +51,17 @@ def predict_all(
     split: str = "all",
     address: str | None = None,
     progress: Progress = no_progress,
+    files: OutputFiles | None = None,
 ) -> Predictions:
     predictor, places = Predictor(run, **options), [Location.of(each) for each in inputs]
+    files = files or OutputFiles()
+    files.check(predictor.task.manifest)
     sources = [predictor.open(place, split) for place in places]
     counts = [source.count for source in sources]
     if not sum(counts):
         raise InputError(f"{', '.join(map(str, places))}: no samples in the split {split!r}")
-    origins = (str(each) for each, count in zip(inputs, counts, strict=True) for _ in range(count))
+    answered = [AnsweredInput(str(each), source, {}) for each, source in zip(inputs, sources, strict=True)]
+    origins = ((each, number) for each in answered for number in range(each.source.count))
     predictions, failed = [], []
     with ExitStack() as stack:
         if address:
@@ -68,12 +76,14 @@ def predict_all(
             rows = predict_samples(predictor.engine, samples_of(sources))
         advance = stack.enter_context(progress("Predicting", sum(counts)))
         start = time.perf_counter()
-        for row, origin in zip(rows, origins, strict=True):
-            named = {"input": origin} if len(inputs) > 1 else {}  # two inputs may hold the same name
+        for row, (origin, number) in zip(rows, origins, strict=True):
+            named = {"input": origin.name} if len(inputs) > 1 else {}  # two inputs may hold the same name
             if "error" in row:
                 failed.append({"sample": row["sample"], "reason": row["error"]} | named)
             else:
                 predictions.append(row | named)
+                origin.rows[number] = predictions[-1]
             advance()
         seconds = time.perf_counter() - start
-    return Predictions(seconds, predictions, failed, predictor.task.in_words)
+    written = files.write(predictor.task.manifest, answered, progress)
+    return Predictions(seconds, predictions, failed, predictor.task.in_words, written)

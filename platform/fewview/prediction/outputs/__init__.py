@@ -1,0 +1,1 @@
+"""The files that `fewview predict` writes: a table of answers, counts over time, and a video."""
