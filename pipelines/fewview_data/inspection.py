@@ -38,6 +38,7 @@ def summary(store: Store, verify: bool = False) -> dict[str, Any]:
         "ordered": manifest.ordered,
         "size": list(manifest.size),
         "depth": manifest.depth,
+        "levels": manifest.levels,
         "splits": {name: count for name, count in splits.items() if count},
         "validation": held_out,
         "classes": {name: counts[name] for name in manifest.classes},

@@ -55,6 +55,13 @@ def test_hdf5_classes_come_from_the_file_or_a_list_or_are_numbers(tmp_path):
     assert "one class for each" in job(tmp_path).failed[0].reason
 
 
+def test_scanobjectnn_keeps_its_classes_beside_another_sets_names(tmp_path):
+    for name in ("ply_data_test0.h5", "test_objectdataset.h5"):
+        write_hdf5(tmp_path / name, [1])
+    (tmp_path / "shape_names.txt").write_text("ball\negg")
+    assert labels(tmp_path) == [("egg", "test"), ("bin", "test")]
+
+
 def test_hdf5_splits_come_from_folders_or_lists_and_no_name_is_used_twice(tmp_path):
     for split in ("test", "train"):
         write_hdf5(tmp_path / "a" / split / "latest.h5", [0])

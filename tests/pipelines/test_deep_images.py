@@ -52,6 +52,7 @@ def test_a_picture_comes_back_from_any_depth_and_a_dark_one_stays_dark(
         write(tmp_path / "photos/cup/train", name, (pixels.astype(float) * factor).astype(dtype), suffix)
     store = prepare()
     assert store.manifest.levels == (0, white) and store.manifest.size == (16, 16)
+    assert not store.status.notes
     assert np.array_equal(store.images([0, 1], [0, 0]), [picture, picture // 8])
 
 

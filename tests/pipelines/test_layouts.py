@@ -202,6 +202,7 @@ def test_the_reported_views_by_degrees_are_twelve_cameras(filled):
         "cup\nnight stand",
         "\ufeffclass\r\ncup\r\n\r\nnight stand\r\n",
         "1 night stand\n0 cup",
+        "Classes of my set\n\ncup\nnight stand",
         "cup,0\nnight stand,1",
     ],
 )

@@ -24,7 +24,7 @@ from fewview_data.store.commits import STATUS, CommitLog, Status, write_status
 from fewview_data.store.manifest import Manifest
 from fewview_data.store.problems import sample_notes
 from fewview_data.store.reader import FILES
-from fewview_data.store.samples import Entry, Failure, Item, Row
+from fewview_data.store.samples import Entry, Failure, Item, Remark, Row
 from fewview_data.store.shards import shard_schema
 
 Connect = Callable[[], contextlib.AbstractContextManager[Any]]
@@ -133,7 +133,7 @@ def fill(
                 f"{len(lost):,} shards were missing or damaged; what the source still has was made again"
             )
         if moved:
-            notes.append(f"{len(moved):,} samples have moved with their files")
+            notes.append(Remark(f"{len(moved):,} samples have moved with their files"))
         if kept := gone - dropped:
             notes.append(f"{len(kept):,} samples are no longer in the source; --prune removes them")
         if redrawn := superseded & offered:
@@ -144,7 +144,7 @@ def fill(
         if outdated := failures.keys() & held.keys() - superseded:
             notes.append(f"{len(outdated):,} samples failed but keep the images of their earlier files")
         failed = sorted([*job.failed, *failures.values()])
-        write_status(store, Status(failed, notes))
+        write_status(store, Status(failed, [note for note in notes if not isinstance(note, Remark)]))
     return FillResult(
         len(entries), len(pending) - len(failures), len(job.items) - len(pending), failed, notes
     )

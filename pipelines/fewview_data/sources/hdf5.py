@@ -111,7 +111,11 @@ def _class_names(source: Source, path: str, file: h5py.File) -> tuple[dict[int, 
         if values is not None and np.asarray(values).dtype.kind in "OSU":
             return dict(enumerate(_texts(values))), f"`{key}`"
     folders = path.split("/")[:-1]
-    for depth in range(len(folders), len(folders) - 1 if is_published_scan(path) else -1, -1):
+    depths = range(len(folders), -1, -1)
+    if is_published_scan(path):  # a list further up, or among another set's files, is that set's
+        beside = [other for other in source.files if is_hdf5(other) and other.split("/")[:-1] == folders]
+        depths = depths[:1] if all(map(is_published_scan, beside)) else range(0)
+    for depth in depths:
         if found := _names_file(source, "/".join(folders[:depth])):
             return read_class_names(source.read(found), source.describe(found)), posixpath.basename(found)
     if is_published_scan(path) or "mask" in file:

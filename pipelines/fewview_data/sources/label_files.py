@@ -25,6 +25,10 @@ CLASS_HEADINGS = (
 SPLIT_HEADINGS = ("split", "subset", "partition", "set", "splitname", "phase")
 SPLIT_CELLS = SPLIT_FOLDERS | {"trainval": "train", "dev": "validation"}
 _SPLIT_WORD = re.compile(r"trainval|train(?:ing)?|(?<!la)test(?:ing)?|(?<![a-z])val(?:id|idation)?(?![a-z])")
+_NAMES_HEADING = re.compile(
+    r"^(?:(?:class|label|category|shape|name|id|index)[\W_]*)+$|(?:classes|names|labels|categories)\b|:$",
+    re.I,
+)
 _NUMBERED_NAME = re.compile(r"(\d+)[\s,;:]+(\D.*)|(.*?\D)[,;:\t]\s*(\d+)")
 
 
@@ -93,15 +97,7 @@ def read_class_names(content: bytes, name: str) -> dict[int, str]:
     """By label. A name a line counts from 0, unless the lines give their numbers."""
     lines = [line.strip(" \t,;") for line in decoded(content).replace('"', "").splitlines()]
     lines = [line for line in lines if line and not line.startswith("#")]
-    if (
-        lines
-        and set(re.findall(r"[a-z]+", lines[0].lower().replace("_", "")) or [""])
-        <= {
-            *CLASS_HEADINGS,
-            *("id", "name", "names", "index"),
-        }
-        and not re.search(r"\d", lines[0])
-    ):
+    if lines and _NAMES_HEADING.search(lines[0]):
         del lines[0]
     # ShapeNet's lists follow each name with its synset.
     lines = [re.sub(r"\s+0\d{7}$", "", line) for line in lines]

@@ -12,6 +12,7 @@ from fewview_base.progress import progress
 from fewview_data.files.source import Source
 from fewview_data.sources.deep_images import deep_pixels, deep_size
 from fewview_data.store.manifest import Levels, Manifest
+from fewview_data.store.samples import Remark
 
 SIXTEEN_BITS = (0.0, 65535.0)
 USUAL_WHITES = (1, 255, 1023, 4095, 16383, 65535)
@@ -58,7 +59,7 @@ class Scale:
     def notes(self) -> list[str]:
         if not self.levels:
             return []
-        return [f"images of more than 8 bits are scaled from {describe(self.levels)}; --levels changes that"]
+        return [Remark(f"deep images are scaled from {describe(self.levels)}; --levels changes that")]
 
     def eight_bits(self, pixels: np.ndarray, name: str) -> np.ndarray:
         """Missing values are black. Alpha has the scale of its type."""

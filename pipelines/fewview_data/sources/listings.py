@@ -1,5 +1,6 @@
 """Classes and splits from the tables and lists that come with a data set. They win over its folders."""
 
+import functools
 import posixpath
 import re
 from collections import Counter, defaultdict
@@ -20,6 +21,7 @@ from fewview_data.sources.label_files import (
 )
 from fewview_data.sources.listed_rows import Listed, listed_rows
 from fewview_data.sources.object_index import ObjectIndex, plain_word
+from fewview_data.store.samples import Remark
 
 IGNORE = "none"
 """As --split-file, this leaves classes and splits to the folders."""
@@ -76,7 +78,7 @@ class Listing:
         listed = _relabelled(places, _by_object(labels, folders, places), _by_object(splits, folders, places))
         names = ", ".join(sorted({posixpath.basename(row.table) for row in (*labels, *splits)}))
         what = " and ".join(word for word, rows in (("classes", labels), ("splits", splits)) if rows)
-        notes.append(f"{what} follow {names}; --split-file {IGNORE} leaves them to the folders")
+        notes.append(Remark(f"{what} follow {names}; --split-file {IGNORE} leaves them to the folders"))
         if unlisted := [place.name for place in listed if not place.label]:
             notes.append(f"{len(unlisted):,} objects, such as {unlisted[0]}, get no class from {names}")
         return listed, notes
@@ -115,6 +117,7 @@ def _widest(families: list[list[Listed]]) -> list[Listed]:
     ]
 
 
+@functools.lru_cache(maxsize=4096)
 def _label_key(label: str) -> str:
     """`Chair` and `chair` are a slip of the pen, but `A` and `a` may be two letters."""
     return plain_word(class_key(label)) if len(label) > 1 else label

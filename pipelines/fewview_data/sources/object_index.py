@@ -15,7 +15,8 @@ _SHREC = re.compile(r"model_(\d+)")
 
 def plain_word(text: str) -> str:
     """A spreadsheet writes 0042 as 42, or as 42.0."""
-    return (match[1].lstrip("0") or "0") if (match := _WHOLE.fullmatch(text)) else text
+    match = text[:1].isdigit() and _WHOLE.fullmatch(text)
+    return (match[1].lstrip("0") or "0") if match else text
 
 
 def path_key(path: str) -> Key:

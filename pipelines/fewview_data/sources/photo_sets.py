@@ -9,9 +9,10 @@ from pathlib import PurePosixPath
 
 from fewview_base.errors import InputError
 from fewview_data.files.names import SPLIT_FOLDERS, natural_key
-from fewview_data.sources.angle_names import AngleName, are_degrees, parse_angle_name
+from fewview_data.sources.angle_names import USUAL_VIEWS, AngleName, are_degrees, parse_angle_name
 
 MAX_VIEWS = 512
+LOOKED_AT = 2000
 _ILAB = re.compile(
     r"(?P<instance>(?P<label>.+)-i\d+)(?P<before>-b\d+)-c(?P<view>\d+)(?P<after>-r\d+-l\d+-f\d+)"
 )
@@ -89,6 +90,9 @@ def _ilab_sets(paths: Sequence[str]) -> tuple[list[PhotoSet], list[str]]:
 
 def _angle_names(paths: Sequence[str]) -> dict[str, AngleName] | None:
     """None where the names have no angles, and empty where they do, but each folder is one object's."""
+    some = [_NUMBERED.fullmatch(_stem(path)) for path in paths[:LOOKED_AT]]
+    if len(paths) > LOOKED_AT and all(match and int(match[2] or match[3]) <= USUAL_VIEWS for match in some):
+        return None  # published renders, whose many names need not be parsed twice
     named = {path: name for path in paths if (name := parse_angle_name(_stem(path)))}
     if 2 * len(named) <= len(paths):
         return None

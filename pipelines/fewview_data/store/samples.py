@@ -72,6 +72,10 @@ class Entry:
         return self.aligned_key or self.image_key
 
 
+class Remark(str):
+    """A note that tells of no problem. The command prints it, but the store does not keep it."""
+
+
 @dataclass(frozen=True, order=True)
 class Failure:
     path: str

@@ -57,6 +57,7 @@ def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
         ("samples", f"{summary['samples']:,} {summary['kind']}"),
         ("cameras", f"{summary['cameras']} ({names})"),
         ("images", f"{height} high, {width} wide" + (", with depth maps" if summary["depth"] else "")),
+        ("levels", "{:g} is black and {:g} is white".format(*summary["levels"]) if summary["levels"] else ""),
         ("splits", counted(summary["splits"])),
         ("validation", f"{summary['validation']:,} held out of train" if carved else ""),
         ("repeated", f"{summary['repeated']:,} {_REPEATED}" if summary["repeated"] else ""),
