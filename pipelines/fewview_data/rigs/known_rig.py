@@ -61,8 +61,8 @@ def _own_recordings(source: Source, rig_file: RigFile, names: list[str]) -> tupl
     calibrator = Calibrator(source, rig_file)
     return frames, [
         calibrator.camera(typed[_key(names[number])], size, frames.pixel_aspects.get(number, 1))
-        for number, (entry, size) in enumerate(zip(entries, frames.sizes, strict=True))
-        if entry and size and (rig_file.colmap or entry.model_fields_set - {"offset"})
+        for number, size in enumerate(frames.sizes)
+        if size and rig_file.is_calibrated(typed.get(_key(names[number]), ""))
     ]
 
 

@@ -131,6 +131,11 @@ class RigFile(_Section):
     def floor(self) -> Ground | None:
         return Ground(**self.ground.model_dump()) if self.ground else None
 
+    def is_calibrated(self, camera: str) -> bool:
+        """Whether anything is said of where it stands, rightly or not."""
+        entry = self.cameras.get(camera)
+        return bool(entry and (self.colmap or any(entry.model_dump(exclude={"offset"}).values())))
+
 
 def parse_rig_file(content: bytes, name: str) -> RigFile:
     document: RigFile = validated(RigFile, parse_yaml(content, name), name)
