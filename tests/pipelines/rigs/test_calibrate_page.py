@@ -77,7 +77,9 @@ def test_clicks_on_the_views_and_the_plan_become_the_cameras(site, checked, page
         for pixel, (x, y) in zip(camera.project(at_height(PLACES, 0)), PLACES, strict=True):
             click(page, "view", (pixel + 0.5) / (320, 240))
             if camera.name == "door":
-                page.keyboard.type(f"{x}\t{y}".replace(".", ","))
+                page.keyboard.insert_text(f"{x}".replace(".", ","))
+                page.keyboard.press("Tab")
+                page.keyboard.insert_text(f"{y}")
             else:
                 click(page, "plan", (x / 6, 1 - y / 4))
         assert "grid should lie flat" in page.inner_text("#status")

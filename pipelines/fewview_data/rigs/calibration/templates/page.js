@@ -102,7 +102,11 @@ function listPoints() {
     for (const key of "uvxy") add("input", {
       value: Number.isFinite(point[key]) ? point[key] : "", pattern: NUMBER, ariaLabel: `${key} of point ${n + 1}`,
       onfocus: () => { selected = point; draw(); },
-      oninput: event => { change(point, {[key]: typed(event.target)}); if ("xy".includes(key)) point.onPlan = false; draw(); },
+      oninput(event) {
+        change(point, {[key]: typed(event.target), onPlan: point.onPlan && "uv".includes(key)});
+        if (!site.plan) showPlan();  // the bare grid grows with the points
+        draw();
+      },
     });
     row.insertCell();
     add("button", {textContent: "Remove", onclick: () => { change(...camera.points.splice(n, 1)); listPoints(); }});
