@@ -96,7 +96,7 @@ def test_clicks_on_the_views_and_the_plan_become_the_cameras(site, checked, page
 
     assert checked()[0] == 0
     page.reload()
-    assert page.input_value("#yaml") == (site / "rig.yaml").read_text()
+    assert yaml.safe_load(page.input_value("#yaml")) == written
     for number, (_, y) in enumerate(PLACES, 1):
         page.get_by_label(f"y of point {number}").fill(str(-y))
     assert "mirrored" in page.inner_text("#status")
