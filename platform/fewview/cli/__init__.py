@@ -10,7 +10,9 @@ import sys
 from fewview_base.errors import InputError, WorkError, exit_on_signal
 
 # Importing a module adds its commands, and --help lists them in this order.
-MODULES = "demo fetch label filling inspect_store train sweep report predict export score jobs doctor"
+MODULES = (
+    "demo fetch calibrate label filling inspect_store train sweep report predict export score jobs doctor"
+)
 
 
 def _tune_process() -> None:

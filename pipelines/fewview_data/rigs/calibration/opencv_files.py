@@ -25,7 +25,7 @@ def read_opencv_file(source: Source, path: str) -> dict[str, list[float]]:
     if not (found := source.find(path.replace("\\", "/").removeprefix("./"))):
         raise InputError(f"{source.describe(path)}: this calibration file is missing")
     name = source.describe(found)
-    text = source.read(found, MAX_BYTES).decode("utf-8-sig", errors="replace").strip()
+    text = "\n".join(source.read(found, MAX_BYTES).decode("utf-8-sig", errors="replace").strip().splitlines())
     if len(re.findall(r"[\[{]|<\w|[-:]\s", text)) > MAX_NESTING:
         raise InputError(f"{name}: passes the limit of {MAX_NESTING:,} entries; save only the camera in it")
     if not text.startswith(("<", "%", "{")):
