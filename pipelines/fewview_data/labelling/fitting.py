@@ -58,14 +58,20 @@ def _refined(rig: Rig, body: Body, frames: Sequence[Boxes]) -> Body:
     rows = [(person, *box) for person, (each, frame) in enumerate(people) for box in each.own(frame).items()]
     who, cameras, boxes = map(np.array, zip(*rows, strict=True))
     start = np.array([*body.heights, body.reach])
+    values = np.concatenate([start, *(each.position for each, _ in people)])
 
-    def box_errors(values: np.ndarray) -> np.ndarray:
+    def expected_at(values: np.ndarray) -> np.ndarray:
         *heights, reach = values[: len(start)]
         positions, expected = values[len(start) :].reshape(-1, 2)[who], np.empty((len(who), 6))
         for number, camera in enumerate(rig.cameras):
             own = cameras == number
             expected[own] = expected_boxes(camera, positions[own], heights[number], reach)
-        return np.column_stack(errors(expected.T, boxes.T))
+        return expected
+
+    sizes = expected_at(values)[:, 4]  # these stay fixed, or a giant would make every error look small
+
+    def box_errors(values: np.ndarray) -> np.ndarray:
+        return np.column_stack(errors(np.vstack([expected_at(values)[:, :4].T, sizes]), boxes.T))
 
     def residuals(values: np.ndarray) -> np.ndarray:
         prior = (values[: len(start)] - start) / PRIOR_METRES
@@ -76,7 +82,6 @@ def _refined(rig: Rig, body: Body, frames: Sequence[Boxes]) -> Body:
     pattern = sparse.bmat(
         [[sparse.eye(len(start)), None], [np.ones((3 * len(who), len(start))), own_position]]
     )
-    values = np.concatenate([start, *(each.position for each, _ in people)])
     values = least_squares(residuals, values, jac_sparsity=pattern, loss="soft_l1", max_nfev=15).x
     middle, top, bottom = np.maximum(SPREAD * np.median(np.abs(box_errors(values)), axis=0), LEAST_DEVIATION)
     *heights, reach = values[: len(start)].tolist()

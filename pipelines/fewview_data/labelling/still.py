@@ -68,16 +68,23 @@ def still_places(images: list[np.ndarray], found: list[np.ndarray]) -> list[np.n
     left = np.array([box for box, unchanged in boxes if unchanged]).reshape(-1, 5)
     # Where hardly anything changes, the pixels tell nothing, and a box must be there most of the time.
     least = max(3, len(images) * (0.5 if len(left) > 0.8 * len(boxes) else LEAST_SHARE))
-    ends = images[: len(images) // 4], images[-(len(images) // 4) :]
+    quarter, frames = len(images) // 4, list(zip(images, found, strict=True))
     places = []
     while len(left) >= least:
         same = max((overlaps(box, left) >= SAME_PLACE_IOU for box in left), key=np.sum)
         if same.sum() < least:
             break
         place, left = np.median(left[same], axis=0), left[~same]
-        if all(any(_unchanged(image, background, place) for image in end) for end in ends):
+        if not any(_absent(place, background, end) for end in (frames[:quarter], frames[-quarter:])):
             places.append(place)  # and not someone who came, or went
     return places
+
+
+def _absent(place: np.ndarray, background: np.ndarray, frames: list[tuple[np.ndarray, np.ndarray]]) -> bool:
+    """Whether the object is in none of these images, although nobody hides its place in one of them."""
+    shares = [overlaps(place, boxes) for _, boxes in frames]
+    in_view = any(((share == 0) | (share >= SAME_PLACE_IOU)).all() for share in shares)
+    return in_view and not any(_unchanged(image, background, place) for image, _ in frames)
 
 
 def _unchanged(image: np.ndarray, background: np.ndarray, box: np.ndarray) -> bool:
