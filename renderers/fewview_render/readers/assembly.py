@@ -83,7 +83,8 @@ def _colours(runs: list[tuple[np.ndarray | None, np.ndarray, int]]) -> np.ndarra
 
 def _textures(parts: list[Part]) -> Textures | None:
     numbers: dict[tuple[object, ...], int] = {}
-    images, wraps, of_part, uvs = [], [], [], []
+    images: list[np.ndarray] = []
+    wraps, of_part, uvs = [], [], []
     for part in parts:
         uv, number = np.zeros((len(part.vertices), 2)), -1
         if texture := part.material.texture:

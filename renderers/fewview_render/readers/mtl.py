@@ -75,9 +75,9 @@ def _material(statements: dict[str, str], side_files: SideFiles) -> Material:
     # The specification multiplies a texture by its colour, but Maya and others write 0 for "unused".
     material = Material(np.ones(3) if diffuse and not colour.any() else colour, diffuse, cutoff=BLEND)
     if diffuse and diffuse.pixels[..., 3].min() < 255:  # only map_d makes a texture see-through
-        material = replace(
-            material, texture=replace(diffuse, pixels=diffuse.pixels | np.uint8([0, 0, 0, 255]))
-        )
+        solid = diffuse.pixels.copy()
+        solid[..., 3] = 255
+        material = replace(material, texture=replace(diffuse, pixels=solid))
     if matte:
         pixels, mask = overlaid(diffuse, matte, "map_d")
         channel = _CHANNELS.get(_options(statements["map_d"])[0].get("imfchan", ""))

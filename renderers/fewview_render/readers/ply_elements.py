@@ -81,7 +81,7 @@ def _read_element(body: np.ndarray, at: int, element: Element, order: str, name:
     """Fills in its values, and returns where it ends."""
 
     def stored(dtype: np.dtype) -> np.dtype:
-        return dtype.newbyteorder(order) if order else np.dtype(np.float64)
+        return np.dtype(order + dtype.char if order else "f8")
 
     def gather(dtype: np.dtype, places: np.ndarray) -> np.ndarray:
         room = max(len(body) - stored(dtype).itemsize + 1, 0)

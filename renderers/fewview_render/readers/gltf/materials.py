@@ -57,7 +57,7 @@ class Materials:
             self._image(image),
             (_WRAPS[sampler.get("wrapS", 10497)], _WRAPS[sampler.get("wrapT", 10497)]),
             _FLIP @ transform,
-            change.get("texCoord", use.get("texCoord", 0)),
+            (use | change).get("texCoord", 0),
         )
 
     def _image(self, index: int) -> np.ndarray:

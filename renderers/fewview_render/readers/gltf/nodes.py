@@ -9,7 +9,7 @@ from fewview_render.readers.gltf.materials import Materials
 from fewview_render.readers.gltf.primitives import primitive_part
 from fewview_render.readers.parts import Part
 
-_AT_REST = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
+_AT_REST: dict[str, list[float]] = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
 
 
 def scene_parts(document: Document) -> list[Part]:
@@ -23,7 +23,7 @@ def scene_parts(document: Document) -> list[Part]:
         for primitive in mesh["primitives"]:
             if "POSITION" not in primitive["attributes"]:
                 continue
-            weights = node.get("weights", mesh.get("weights", []))
+            weights = (mesh | node).get("weights", [])
             part = primitive_part(document, primitive, materials.of(primitive), weights, joints).trimmed()
             vertex_count += len(instances) * len(part.vertices)
             cell_count += len(instances) * len(part.cells)
@@ -75,7 +75,7 @@ def _matrices(*parts: list[list[float]] | np.ndarray) -> np.ndarray:
         [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
     ]
     matrices = np.zeros((max(map(len, parts)), 4, 4))
-    matrices[:, :3, :3] = np.moveaxis(turn, 2, 0) * scale[:, None]
+    matrices[:, :3, :3] = np.moveaxis(np.array(turn), 2, 0) * scale[:, None]
     matrices[:, :3, 3], matrices[:, 3, 3] = translation, 1
     return matrices
 
@@ -84,10 +84,9 @@ def _instances(document: Document, node: Json) -> np.ndarray:
     given = extension(node, "EXT_mesh_gpu_instancing").get("attributes", {})
     if not given:
         return np.eye(4)[None]
-    parts = [
-        document.array(given[k.upper()]) if k.upper() in given else [rest] for k, rest in _AT_REST.items()
-    ]
-    return _matrices(*parts)
+    return _matrices(
+        *(document.array(given[k.upper()]) if k.upper() in given else [rest] for k, rest in _AT_REST.items())
+    )
 
 
 def _joints(document: Document, index: int, world: dict[int, np.ndarray]) -> np.ndarray:

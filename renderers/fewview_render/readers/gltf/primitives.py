@@ -19,9 +19,7 @@ def primitive_part(
     decoded, faces = _draco(document, primitive)
     attributes = primitive["attributes"]
 
-    def attribute(name: str) -> np.ndarray | None:
-        if name not in attributes:
-            return None
+    def attribute(name: str) -> np.ndarray:
         values = document.array(attributes[name], decoded.get(name)).astype(np.float64)
         for target, weight in zip(primitive.get("targets", []), weights, strict=False):
             if weight and name in target:
@@ -31,7 +29,7 @@ def primitive_part(
             raise InputError(f"a primitive has {len(vertices):,} positions, but {len(values):,} of {name}")
         return values
 
-    vertices: np.ndarray = attribute("POSITION")  # type: ignore[assignment]  # the caller has checked
+    vertices: np.ndarray = attribute("POSITION")
     if faces is not None:
         cells = faces
     elif "indices" in primitive:
@@ -43,11 +41,12 @@ def primitive_part(
         sets = range(sum(name.startswith("JOINTS_") for name in attributes))
         bones, shares = (np.hstack([attribute(f"{key}_{n}") for n in sets]) for key in ("JOINTS", "WEIGHTS"))
         part.vertices = _skinned(vertices, joints, bones.astype(np.int64), shares)
-    elif cells.shape[1] == 1:
+    elif cells.shape[1] == 1 and "NORMAL" in attributes:
         part.normals = attribute("NORMAL")
-    if material.texture:
-        part.uv = attribute(f"TEXCOORD_{material.texture.uv_set}")
-    if document.settings.colour and (colours := attribute("COLOR_0")) is not None:
+    if material.texture and (uv_name := f"TEXCOORD_{material.texture.uv_set}") in attributes:
+        part.uv = attribute(uv_name)
+    if document.settings.colour and "COLOR_0" in attributes:
+        colours = attribute("COLOR_0")
         # Some exporters leave out that their bytes are normalised.
         colours /= 1 if colours.max(initial=0) <= 2 else 255 if colours.max() <= 255 else 65535
         part.colours = np.rint(255 * shown(colours[:, :3], document.settings.revision)).astype(np.uint8)
