@@ -39,6 +39,7 @@ def summary(store: Store, verify: bool = False) -> dict[str, Any]:
         "size": list(manifest.size),
         "depth": manifest.depth,
         "levels": manifest.levels,
+        "label_model": manifest.label_model,
         "splits": {name: count for name, count in splits.items() if count},
         "validation": held_out,
         "classes": {name: counts[name] for name in manifest.classes},

@@ -34,6 +34,14 @@ _CameraOrName = Annotated[
 ]
 
 
+def model_labelled(model: str) -> str:
+    """What stands beside every score that was made from such labels."""
+    return (
+        f"The frames are model-labelled, by {model}: scores measure agreement with what the full rig found, "
+        "not with the truth."
+    )
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 

@@ -63,6 +63,7 @@ def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
         ("repeated", f"{summary['repeated']:,} {_REPEATED}" if summary["repeated"] else ""),
         ("classes", counted(summary["classes"])),
         ("people", f"{summary['people']:,}" if summary.get("people") else ""),
+        ("labels", f"model-labelled, by {summary['label_model']}" if summary["label_model"] else ""),
     ]
     errors = summary.get("reprojection_px") or {}
     lines += [("foot error", f"{name}: {px:.1f} px") for name, px in errors.items() if px is not None]

@@ -46,6 +46,7 @@ def sweep(
         print_json(
             {"trials": len(states), "failed": states.count("failed"), "stopped": states.count("stopped")}
             | {"best": best and best.setting, "winners": winners, "table": str(folder / TRIAL_TABLE)}
+            | {"label_model": finished.manifest.label_model}
         )
     else:
         print_sweep(finished)

@@ -15,6 +15,7 @@ from fewview.config.version import __version__
 from fewview_base.errors import InputError
 from fewview_base.spreadsheets import to_csv
 from fewview_data.files.location import Location
+from fewview_data.store.manifest import model_labelled
 from fewview_tune import tables
 from fewview_tune.spec import Setting
 from fewview_tune.summary import Results
@@ -42,6 +43,7 @@ class SweepManifest(BaseModel):
     keys: list[str]
     base: Setting
     notes: list[str]
+    label_model: str | None = None
     trials: list[Trial]
 
     def save(self, folder: Location) -> None:
@@ -86,6 +88,8 @@ class Sweep:
             meaning += " p: two-sided t-test against the base, paired by seed, not corrected for many tests."
         if len(versions := {outcome.version for outcome in self.results.outcomes.values()}) > 1:
             meaning += f" The trials come from fewview {' and '.join(sorted(versions))}; see the changelog."
+        if model := self.manifest.label_model:
+            meaning += f" {model_labelled(model)}"
         return [meaning, *self.manifest.notes]
 
 
@@ -115,7 +119,7 @@ def join_sweeps(sweeps: Sequence[Sweep]) -> pd.DataFrame:
         name = sweep.store_name
         if sum(other.store_name == name for other in sweeps) > 1:
             name = f"{name} ({len(columns) + 1})"
-        columns[name] = sweep.results
+        columns[name + ", model-labelled" * bool(sweep.manifest.label_model)] = sweep.results
     return tables.joined_table(columns)
 
 
@@ -125,10 +129,11 @@ def save_outcome(folder: Location, trial: Trial, outcome: Outcome) -> None:
 
 
 def save_tables(folder: Location, sweep: Sweep) -> None:
-    results = sweep.results
+    results, model = sweep.results, sweep.manifest.label_model
     for name in ("trials", "summary", "policies"):
-        (folder / f"{name}.parquet").write_bytes(getattr(results, name).to_parquet(index=False))
-        (folder / f"{name}.csv").write_bytes(to_csv(getattr(results, name)).encode())
+        table = getattr(results, name).assign(**({"label_model": model} if model else {}))
+        (folder / f"{name}.parquet").write_bytes(table.to_parquet(index=False))
+        (folder / f"{name}.csv").write_bytes(to_csv(table).encode())
     for name, table in ("summary", tables.summary_table(results)), ("policies", tables.policy_table(results)):
         (folder / f"{name}.md").write_bytes(tables.to_markdown(table, sweep.notes).encode())
         (folder / f"{name}.tex").write_bytes(tables.to_latex(table, sweep.notes).encode())

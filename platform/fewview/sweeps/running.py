@@ -78,6 +78,7 @@ def _manifest(planner: Planner) -> SweepManifest:
         keys=spec.keys,
         base={key: planner.base_values.get(key) for key in [*spec.grid, *spec.search]},
         notes=planner.notes,
+        label_model=planner.store.manifest.label_model,
         trials=[],
     )
 

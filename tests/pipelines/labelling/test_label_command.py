@@ -33,6 +33,7 @@ def test_own_boxes_become_labels_that_prepare_takes_as_model_labelled(cli, yard,
     assert cli("prepare", yard.folder, tmp_path / "store").exit_code == 0
     store = Store.open(tmp_path / "store")
     assert (len(store), store.manifest.label_model) == (12, "the boxes in mine.csv")
+    assert "model-labelled, by the boxes in mine.csv" in cli("inspect", tmp_path / "store").stdout
 
     for name in LABELS[:2]:
         (yard.folder / name).unlink()
