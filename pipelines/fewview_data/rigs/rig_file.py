@@ -120,11 +120,11 @@ class RigFile(_Section):
     """As typed, and perhaps not finished."""
 
     ground: _GroundSection | None = None
-    cameras: dict[str, Calibration] = Field({}, max_length=MAX_CAMERAS)
+    cameras: dict[str, Calibration] = Field(default={}, max_length=MAX_CAMERAS)
     colmap: ColmapSection | None = None
     negative_depths: bool = False
     """The calibration puts what a camera sees behind it, as that of a left-handed world does."""
-    plan_width: Number | None = Field(None, gt=0)
+    plan_width: Number | None = Field(default=None, gt=0)
     """The metres across the floor plan's picture, which only the page of `fewview calibrate` needs."""
 
     @property

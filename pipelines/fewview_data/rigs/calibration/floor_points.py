@@ -115,7 +115,7 @@ def _thickness(places: np.ndarray) -> float:
 
 def _mistyped(optics: Optics, points: np.ndarray, whole: Fit) -> str | None:
     """Names the points without which the others agree far better."""
-    kept, wrong = list(range(len(points))), []
+    kept, wrong = list(range(len(points))), list[int]()
     while len(kept) > max(FEWEST_POINTS, 0.7 * len(points)):
         fits = {
             suspect: fit_camera("", optics, points[[number for number in kept if number != suspect]])

@@ -1,6 +1,7 @@
 """Reading a view, whether it is an image file or a picture in a video."""
 
 import threading
+import weakref
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Self
@@ -42,6 +43,8 @@ class ViewReader:
                 self._expected[view.video.path].add(view.stamp)
         self._videos: dict[str, tuple[VideoDecoder, VideoReformatter]] = {}
         self._locks: dict[str, threading.Lock] = {}
+        # A worker gets a new reader for each chunk, and a decoder's frames must not wait for the collector.
+        weakref.finalize(self, _close, self._videos)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ViewReader, (self.source, (), self.scale)
@@ -50,8 +53,7 @@ class ViewReader:
         return self
 
     def __exit__(self, *error: object) -> None:
-        while self._videos:
-            self._videos.popitem()[1][0].close()
+        _close(self._videos)
 
     def read(self, view: View | None, size: tuple[int, int] | None = None) -> np.ndarray | None:
         """Upright uint8, RGB [H, W, 3] or grey [H, W], stretched to a (height, width) if one is given.
@@ -71,6 +73,11 @@ class ViewReader:
             decoder, reformatter = self._videos[path]
             picture = decoder.picture(view)
             return None if picture is None else _upright(picture, view.video.orientation, size, reformatter)
+
+
+def _close(videos: dict[str, tuple[VideoDecoder, VideoReformatter]]) -> None:
+    while videos:
+        videos.popitem()[1][0].close()
 
 
 def keyframe_of(views: Iterable[View | None]) -> int | None:
