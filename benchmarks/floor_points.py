@@ -56,6 +56,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=50)
     options = parser.parse_args()
 
+    cv2.setNumThreads(1)
     site = open_site(Source.open(options.terrace))
     standing = positions([person for people in read_annotations(site).people.values() for person in people])
     for layout, choices in (("spread out", 8), ("at random", 1)):

@@ -87,7 +87,7 @@ def main() -> None:
     parser.add_argument("--memory", action="store_true")
     options = parser.parse_args()
 
-    with tempfile.TemporaryDirectory(dir=options.work.parent) as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         site, store = make_site(options.data, options.work, options.seconds), Path(scratch) / "store"
         wall, cpu, peak = measured("-m", "fewview", "prepare", site, store, "--every", options.every)
         if options.memory:

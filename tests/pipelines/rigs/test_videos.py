@@ -117,6 +117,37 @@ def test_a_turned_video_stands_as_opencv_shows_it(tmp_path, write_video, degrees
     np.testing.assert_allclose(ViewReader(source).read(frames.views(0)[0]), expected, atol=4)
 
 
+@pytest.mark.parametrize(
+    ("pixels", "matrix", "levels", "turn", "size"),
+    [
+        ("yuv420p", "ITU709", "MPEG", 0, (48, 64)),
+        ("yuv420p", "ITU709", "JPEG", 90, (32, 24)),
+        ("yuv422p", "ITU601", "MPEG", 270, (96, 72)),
+        ("yuv420p10le", "ITU709", "MPEG", 180, (36, 48)),
+        ("yuv420p", "SMPTE240M", "MPEG", 0, (48, 64)),
+        ("yuv420p", "ITU709", "MPEG", 0, (47, 63)),
+    ],
+)
+def test_colours_are_read_as_they_were_filmed(tmp_path, pixels, matrix, levels, turn, size):
+    colours = np.array([[(220, 30, 30), (20, 200, 40)], [(40, 60, 230), (15, 15, 15)]], np.uint8)
+    with av.open(str(tmp_path / "A.mp4"), "w") as container:
+        stream = container.add_stream(
+            "libx264", 25, options={"crf": "1"}, width=64, height=48, pix_fmt=pixels
+        )
+        frame = av.VideoFrame.from_ndarray(colours.repeat(24, 0).repeat(32, 1), format="rgb24")
+        frame = frame.reformat(format=pixels, dst_colorspace=matrix, dst_color_range=levels)
+        stream.codec_context.colorspace, stream.codec_context.color_range = (
+            frame.colorspace,
+            frame.color_range,
+        )
+        stream.set_display_rotation(turn)
+        container.mux([*stream.encode(frame), *stream.encode()])
+    source = Source.open(tmp_path)
+    image = ViewReader(source).read(open_frames(source, ["A"]).views(0)[0], size)
+    assert image.shape[:2] == size
+    np.testing.assert_allclose(image[[3, -4]][:, [3, -4]], np.rot90(colours, turn // 90), atol=5)
+
+
 def test_videos_are_read_from_a_zip(tmp_path, write_video, number_in):
     write_video(tmp_path / "site" / "A.mp4", range(20))
     source = Source.open(shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "site"))
