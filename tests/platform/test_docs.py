@@ -17,6 +17,8 @@ from fewview.cli.reference import reference
 from fewview.config import loading as recipe
 from fewview.tasks.detect.crowd import write_crowd
 from fewview.training.pipeline import train_here
+from fewview_data.files.source import Source
+from fewview_data.rigs.calibration.cameras import Calibrator
 from fewview_data.rigs.rig_file import parse_rig_file
 from fewview_render.layouts import load_layout
 from fewview_render.shapes import write_shapes
@@ -90,8 +92,11 @@ def test_every_command_parses_and_every_link_leads_somewhere(cli, page):
 
 
 def test_the_example_files_are_read(tmp_path):
-    ((_, rig),) = blocks(ROOT / "docs" / "detection.md", "yaml")
-    assert list(parse_rig_file(rig.encode(), "rig.yaml").cameras) == ["door"]
+    clicked, typed = (
+        parse_rig_file(text.encode(), "rig") for _, text in blocks(ROOT / "docs" / "rigs.md", "yaml")
+    )
+    doors = [Calibrator(Source.open(tmp_path), rig).camera("door", (720, 1280)) for rig in (clicked, typed)]
+    assert doors[0].position == pytest.approx(doors[1].position, abs=0.05)
     ((_, layout),) = blocks(ROOT / "docs" / "rendering.md", "yaml")
     (tmp_path / "layout.yaml").write_text(layout)
     assert len(load_layout(str(tmp_path / "layout.yaml")).views) == 3
