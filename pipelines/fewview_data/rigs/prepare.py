@@ -73,7 +73,7 @@ def rig_job(
         files={
             coverage_file(number): encode_image(np.uint8(255) * mask) for number, mask in enumerate(masks)
         },
-        notes=[*site.notes, *labels.notes, *_gaps(site, labels, items), *scale.notes(), *problems],
+        notes=[*site.notes, *labels.notes, *_left_out(site, labels), *scale.notes(), *problems],
         stays_local=timed,
     )
 
@@ -109,11 +109,8 @@ def _item(site: Site, labels: Annotations, frame: int, size: tuple[int, int]) ->
     return Item(str(frame), files, columns=columns, payload=views, keyframe=keyframe_of(views))
 
 
-def _gaps(site: Site, labels: Annotations, items: list[Item]) -> list[str]:
+def _left_out(site: Site, labels: Annotations) -> list[str]:
     notes = []
-    for number, camera in enumerate(site.rig.cameras):
-        if lacking := [item.name for item in items if item.payload[number] is None]:
-            notes.append(f"Camera {camera.name} has no image in {len(lacking):,} frames, first {lacking[0]}")
     recorded = set(site.frames.numbers)
     if unseen := sorted(labels.people.keys() - recorded):
         notes.append(f"{len(unseen):,} labelled frames have no images and are left out, first {unseen[0]}")
@@ -123,8 +120,10 @@ def _gaps(site: Site, labels: Annotations, items: list[Item]) -> list[str]:
 
 
 def _make_frame(reader: ViewReader, cameras: list[Camera], size: tuple[int, int], item: Item) -> Row:
-    views = zip(item.payload, cameras, strict=True)
-    return Row([_make_view(reader, view, camera, size) for view, camera in views])
+    views = [_make_view(reader, *pair, size) for pair in zip(item.payload, cameras, strict=True)]
+    if not any(views):
+        raise InputError(f"frame {item.name} is damaged, and no other camera has it")
+    return Row(views)
 
 
 def _make_view(reader: ViewReader, view: View | None, camera: Camera, size: tuple[int, int]) -> bytes | None:

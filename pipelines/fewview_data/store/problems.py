@@ -10,9 +10,9 @@ from fewview_data.store.splits import assign_splits, brings_validation, carves_v
 
 
 def sample_notes(entries: Sequence[Entry], manifest: Manifest) -> list[str]:
-    if manifest.kind == "frames":  # a rig counts its own gaps, camera by camera
-        return []
     in_order = sorted(entries, key=lambda entry: natural_key(entry.name))
+    if manifest.kind == "frames":
+        return _camera_gaps(in_order, manifest)
     notes = _shared_between_splits(in_order, assign_splits(manifest, in_order))
     strays = [entry.name for entry in in_order if entry.split == "validation"]
     if strays and carves_validation(manifest, entries):
@@ -55,6 +55,15 @@ def frame_split_problems(people: Sequence[list[object] | None], splits: Sequence
 
 def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+
+def _camera_gaps(entries: Sequence[Entry], manifest: Manifest) -> list[str]:
+    """Counted from what was stored, since a video's damage shows only when it is decoded."""
+    return [
+        f"Camera {name} has no image in {len(lacking):,} frames, first {lacking[0]}"
+        for camera, name in enumerate(manifest.camera_names)
+        if (lacking := [entry.name for entry in entries if entry.views[camera : camera + 1] == "0"])
+    ]
 
 
 def _lacking_views(entries: Sequence[Entry], manifest: Manifest) -> list[str]:

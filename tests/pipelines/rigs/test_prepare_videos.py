@@ -48,6 +48,7 @@ def test_videos_go_on_after_a_kill(tmp_path, write_video, number_in, monkeypatch
         fill(job, store, contextlib.nullcontext, small_here=True)
     result = fill(job, store, contextlib.nullcontext, small_here=True)
     assert 0 < result.reused == 100 - result.written < 100
+    assert "Camera B has no image in 10 frames, first 20" in result.notes
     made = Store.open(store)
     rows = made.available[:, 1].nonzero()[0].tolist()
     assert rows == [*range(20), *range(30, 100)]
