@@ -43,7 +43,7 @@ FETCH = (
     "DOWNLOADS['shapes'] = Download('', '{files}/meshes.zip', 'render'); main()"
 )
 TRAIN_HERE = (
-    "from fewview.config.recipe import load_recipe; from fewview.training.pipeline import train_here; "
+    "from fewview.recipe import load_recipe; from fewview.training.pipeline import train_here; "
     "from fewview.training.plan import plan_run; "
     f"train_here(plan_run(load_recipe('classify', dict({list(KEYS.items())})), 'store', 'api'))"
 )

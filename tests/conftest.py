@@ -265,10 +265,11 @@ class LoopbackCluster:
     def kill_node(self, node):
         kill_tree(node)
 
-    def start(self, *arguments, **options):
+    def start(self, *arguments, program=None, **options):
         """Start `fewview` in a process of its own that holds the token. Add `--address` yourself."""
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": self.environment} | options
-        return subprocess.Popen([sys.executable, "-m", "fewview", *map(str, arguments)], text=True, **options)
+        command = [sys.executable, *(("-c", program) if program else ("-m", "fewview")), *map(str, arguments)]
+        return subprocess.Popen(command, text=True, **options)
 
     def run(self, *arguments, **options):
         process = self.start(*arguments, **options)

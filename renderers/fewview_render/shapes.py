@@ -25,14 +25,15 @@ Quad = tuple[list[tuple[float, float, float]], int]
 """Four corners and a tone of grey."""
 
 
-def write_shapes(folder: str | Path, train: int, test: int, seed: int = 0) -> None:
-    """Write `train` + `test` OFF meshes for each class, as `<class>/<split>/<class>_0001.off`."""
+def write_shapes(folder: str | Path, train: int, test: int, seed: int = 0, validation: int = 0) -> None:
+    """Write so many OFF meshes of each class for each split, as `<class>/<split>/<class>_0001.off`."""
+    splits = ["train"] * train + ["test"] * test + ["val"] * validation
     for label, (name, sign) in enumerate(SIGNS.items()):
-        for number in range(train + test):
+        for number, split in enumerate(splits):
             random = np.random.default_rng([seed, label, number])
             quarter = number % len(ROOFS)
             turn = quarter * np.pi / 2 + random.uniform(-0.08, 0.08)
-            path = Path(folder, name, "train" if number < train else "test", f"{name}_{number + 1:04d}.off")
+            path = Path(folder, name, split, f"{name}_{number + 1:04d}.off")
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(_off(_kiosk(sign, ROOFS[quarter], random), turn))
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from fewview.report.presenter import Presenter
-from fewview.report.text import camera_advice
+from fewview.runs.shipped import shipped_row
 
 MARKUP = "<script>document.title='broken'</script> $x^2$"
 
@@ -16,7 +16,7 @@ MARKUP = "<script>document.title='broken'</script> $x^2$"
 def page(cli, shape_run, tmp_path_factory):
     run = shutil.copytree(shape_run.location.local, tmp_path_factory.mktemp("report") / "run")
     evaluation = shape_run.evaluation()
-    evaluation["networks"]["joint"]["examples"][0]["caption"] = MARKUP
+    evaluation["networks"][evaluation["shipped"]["network"]]["examples"][0]["caption"] = MARKUP
     (run / "results.json").write_text(json.dumps(evaluation))
     result = cli("report", run, "--out", run.parent / "page.html")
     assert result.exit_code == 0, result.stderr
@@ -25,10 +25,8 @@ def page(cli, shape_run, tmp_path_factory):
 
 def test_the_page_opens_with_the_answer_and_needs_nothing_else(page, shape_run):
     text = page.read_text()
-    chosen = next(
-        row for row in shape_run.results() if (row["network"], row["policy"]) == ("joint", "selector")
-    )
-    assert f"{chosen['score']:.1f}% with 2 that the selector chooses" in text.partition("<table")[0]
+    row = shipped_row(shape_run.results())
+    assert f"Accuracy is {row['score']:.1f}% (95% interval {row['low']:.1f} to" in text.partition("<table")[0]
     assert {address[:1] for address in re.findall(r'href="([^"]*)', text)} == {"#"}
     assert {address[:5] for address in re.findall(r'src="([^"]*)', text)} == {"data:"}
     assert text.count('class="chosen"') == 2 * 2
@@ -50,33 +48,47 @@ def test_only_an_earlier_report_is_replaced(cli, page, shape_run, tmp_path):
     (tmp_path / "index.html").write_text("my home page")
     assert cli("report", shape_run.location, "--out", tmp_path / "index.html").exit_code == 2
     assert (tmp_path / "index.html").read_text() == "my home page"
+    assert "ends in .html" in cli("report", shape_run.location, "--out", tmp_path / "fig.pdf").stderr
     assert "neither a run nor a sweep" in cli("report", tmp_path, "--out", page).stderr
 
 
-def test_the_advice_calls_cameras_by_their_names():
-    study = {
-        "advised": [1, 2],
-        "ranking": [2, 1, 0],
-        "allowed_loss": 1,
-        "kept": [{"cameras": [1, 2], "score": 90}],
-    }
-    study["half"] = {"all": 91, "cameras": 2, "ranked": 90, "random": 80}
-    evaluation = {"split": "test", "networks": {"fixed": {"cameras": study}}}
-    assert "cameras: 1 (C2), 2 (C3)." in camera_advice(evaluation, ["C1", "C2", "C3"])[0]
-    assert "cameras: 1, 2." in camera_advice(evaluation, ["0", "1", "2"])[0]
+def evaluation_of(validation, lead_p=0.01, low=70):
+    """Test scores favour the joint selector throughout, so only validation can make another row win."""
+    scores = {"all": 90, "random": 70, "validation_best": 75, "selector": 80}
+    rows = [
+        {"network": network, "policy": policy, "views": 12 if policy == "all" else 2, "low": low, "high": 95}
+        | {
+            "score": score + (network == "joint"),
+            "gain": 10,
+            "p_value": 0.01,
+            "lead": 5,
+            "lead_p_value": lead_p,
+        }
+        | dict.fromkeys(("validation", "cross_validated"), validation.get((network, policy), 50))
+        for network in ("fixed", "joint")
+        for policy, score in scores.items()
+    ]
+    return {"metric": "accuracy", "samples": 9, "split": "test", "results": rows, "chance": 25}
 
 
 @pytest.mark.parametrize(
-    ("fixed", "said"), [(91, "91.0% with all 12 views (on the fixed network),"), (90, "views, 80")]
+    ("evaluation", "said"),
+    [
+        (
+            evaluation_of({("joint", "selector"): 60}),
+            "is 81.0% .* selector chooses.* 12 views on the fixed network.$",
+        ),
+        (
+            evaluation_of({("fixed", "selector"): 60}),
+            "is 80.0% .*75.0% with the best fixed choice.* 12 views.$",
+        ),
+        (
+            evaluation_of({("joint", "validation_best"): 60}),
+            "is 76.0% .* from a fixed choice.*81.0% with the selector",
+        ),
+        (evaluation_of({}, lead_p=0.2), "selector does no better than a fixed choice, as"),
+        (evaluation_of({}, low=20), "no better than chance, since guessing scores 25.0%"),
+    ],
 )
-def test_the_answer_says_whose_score_all_views_have(fixed, said):
-    scores = {
-        ("fixed", "all"): fixed,
-        ("joint", "all"): 90,
-        ("joint", "selector"): 80,
-        ("joint", "random"): 70,
-    }
-    rows = [{"network": n, "policy": p, "score": score, "views": 12} for (n, p), score in scores.items()]
-    assert said in Presenter().run_answer(
-        {"metric": "accuracy", "samples": 9, "split": "test", "results": rows}
-    )
+def test_the_first_sentence_is_about_what_validated_best(evaluation, said):
+    assert re.search(said, Presenter().run_answer(evaluation))

@@ -29,10 +29,15 @@ FILES = "files"
 class Store:
     """Samples numbered in the natural order of their names, however they fell into shards."""
 
-    def __init__(self, location: Location) -> None:
-        self.location = location
+    def __init__(self, where: str | Path | Location, unfinished: bool = False) -> None:
+        """A store that is only part filled is refused by default, since its scores would mislead."""
+        self.location = location = Location.of(where)
         self.manifest = Manifest.read(location)
         self.status = read_status(location)
+        if self.status is None and not unfinished:
+            raise InputError(
+                f"{location} is unfinished: wait for the command that fills it, or run that again"
+            )
         live = CommitLog(location).live()
         self.names = sorted(live, key=natural_key)
         self.entries = [live[name][0] for name in self.names]
@@ -40,13 +45,7 @@ class Store:
 
     @classmethod
     def open(cls, where: str | Path | Location, unfinished: bool = False) -> "Store":
-        """A store that is only part filled is refused by default, since its scores would mislead."""
-        store = cls(Location.of(where))
-        if store.status is None and not unfinished:
-            raise InputError(
-                f"{store.location} is unfinished: wait for the command that fills it, or run that again"
-            )
-        return store
+        return cls(where, unfinished)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.location, self.fingerprint)

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from fewview.config.version import __version__
+
 app = typer.Typer(
     help="Find the few camera views worth computing or sending.",
     no_args_is_help=True,
@@ -25,16 +27,43 @@ From = Annotated[
     str | None, typer.Option("--from", metavar="RUN", help="A run that supplies the stages left out.")
 ]
 Network = Annotated[
-    str | None, typer.Option(metavar="fixed|joint", help="By default the joint network, where there is one.")
+    str | None, typer.Option(metavar="fixed|joint", help="By default the one that was best on validation.")
 ]
-OwnSelector = Annotated[
+PolicyName = Annotated[
     str | None,
-    typer.Option(metavar="FILE.py:NAME", help="The selector of a run that was trained with its own."),
+    typer.Option(metavar="selector|validation_best", help="By default the one that was best on validation."),
+]
+Cameras = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LIST|advised", help="Use only these cameras, by name or number, or the advised ones."
+    ),
+]
+First = Annotated[
+    str | None, typer.Option(metavar="CAMERA", help="By default the one that was best on validation.")
+]
+OwnPart = Annotated[
+    str | None, typer.Option(metavar="FILE.py:NAME", help="For a run that was trained with its author's own.")
 ]
 Views = Annotated[
     str | None,
     typer.Option(metavar="N|all|auto", help="Views of each sample; auto stops once the answer is sure."),
 ]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"fewview {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def view_count(text: str | None) -> int | str | None:

@@ -27,7 +27,8 @@ class Demo:
 def _shapes(folder: Path) -> None:
     from fewview_render.shapes import write_shapes
 
-    write_shapes(folder, train=32, test=12)
+    # Camera advice to within a point needs some 140 validation objects, even where nothing is ever wrong.
+    write_shapes(folder, train=28, test=12, validation=32)
 
 
 def _crowd(folder: Path) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fewview.cli.app import Network, OwnSelector, Views, app, view_count
+from fewview.cli.app import Cameras, First, Network, OwnPart, PolicyName, Views, app, view_count
 from fewview_base.errors import InputError
 
 
@@ -13,8 +13,13 @@ def export(
     source: Annotated[str, typer.Argument(metavar="STORE|RUN")],
     folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     views: Views = None,
+    first: First = None,
+    cameras: Cameras = None,
     network: Network = None,
-    selector: OwnSelector = None,
+    policy: PolicyName = None,
+    selector: OwnPart = None,
+    aggregator: OwnPart = None,
+    backbone: OwnPart = None,
 ) -> None:
     """Write a store's images as <class>/<split>/<object>_v001.png, or a run's networks as ONNX."""
     from fewview.runs.run import Run
@@ -22,7 +27,13 @@ def export(
     from fewview_data.store import Store
     from fewview_data.store.export import export_store
 
-    options: dict[str, Any] = {"views": view_count(views), "network": network, "selector": selector}
+    options: dict[str, Any] = {
+        "views": view_count(views),
+        "first": first,
+        "cameras": cameras,
+        "network": network,
+    }
+    options |= {"policy": policy, "selector": selector, "aggregator": aggregator, "backbone": backbone}
     if (run := Run(Location.of(source))).exists():
         from fewview.prediction.export import export_run
         from fewview.prediction.options import Options
@@ -30,6 +41,6 @@ def export(
         print(f"{folder}: {', '.join(export_run(run, Location.of(folder), Options(**options)))}")
         return
     store = Store.open(source)
-    if views or network or selector:
-        raise InputError(f"{source} is a store; --views, --network and --selector are for a run")
+    if given := [name for name, value in options.items() if value is not None]:
+        raise InputError(f"{source} is a store, and --{given[0]} is for a run")
     print(f"{folder}: {export_store(store, Location.of(folder)):,} images")

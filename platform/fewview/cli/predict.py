@@ -5,7 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
-from fewview.cli.app import Json, Network, OwnSelector, Views, app, print_json, view_count
+from fewview.cli.app import (
+    Cameras,
+    First,
+    Json,
+    Network,
+    OwnPart,
+    PolicyName,
+    Views,
+    app,
+    print_json,
+    view_count,
+)
 
 
 @app.command()
@@ -25,10 +36,8 @@ def predict(
         str | None, typer.Option(metavar="FILE.mp4", help="For a rig: draw the views and the floor plan.")
     ] = None,
     views: Views = None,
-    first: Annotated[
-        str | None, typer.Option(metavar="CAMERA", help="By default the one that was best on validation.")
-    ] = None,
-    cameras: Annotated[str | None, typer.Option(metavar="0,2,5", help="Use only these cameras.")] = None,
+    first: First = None,
+    cameras: Cameras = None,
     confidence: Annotated[
         float | None, typer.Option(help="Stop once the answer is surer than this, from 0 to 1.")
     ] = None,
@@ -38,6 +47,7 @@ def predict(
         str | None, typer.Option(help="The meshes' up axis, as for `render`. By default the run's.")
     ] = None,
     network: Network = None,
+    policy: PolicyName = None,
     precision: Annotated[
         str | None, typer.Option(metavar="auto|float32", help="By default the run's.")
     ] = None,
@@ -45,7 +55,9 @@ def predict(
         str, typer.Option(metavar="auto|torch|openvino", help="What runs the backbone.")
     ] = "auto",
     batch: Annotated[int | None, typer.Option(min=1, help="Views that the network takes at once.")] = None,
-    selector: OwnSelector = None,
+    selector: OwnPart = None,
+    aggregator: OwnPart = None,
+    backbone: OwnPart = None,
     address: Annotated[
         str | None, typer.Option(help="Spread the samples over this Ray cluster. Without it, no Ray is used.")
     ] = None,
@@ -60,13 +72,16 @@ def predict(
     options: dict[str, Any] = {
         "views": view_count(views),
         "first": first,
-        "cameras": None if cameras is None else tuple(cameras.strip("[] ").split(",")),
+        "cameras": cameras,
         "network": network,
         "confidence": confidence,
         "precision": precision,
         "backend": backend,
         "batch": batch,
+        "policy": policy,
         "selector": selector,
+        "aggregator": aggregator,
+        "backbone": backbone,
         "every": every,
         "up": up,
     }

@@ -34,7 +34,7 @@ def train(
 
     plan = plan_run(resolve_recipe(recipe, parse_overrides(overrides), source), data, out, source)
     run = launch.train(plan, workers, gpus, address)
-    print_evaluation(run, run.evaluation() | {"folder": str(run.location)}, as_json)
+    print_evaluation(run, run.evaluation() | {"advice": run.advice(), "folder": str(run.location)}, as_json)
 
 
 @app.command()
@@ -62,7 +62,7 @@ def evaluate(
 
 def print_evaluation(run: "Run", evaluation: dict[str, Any], as_json: bool) -> None:
     from fewview.report.presenter import presenter_of
-    from fewview.report.text import camera_advice, cost_note, cost_table
+    from fewview.report.text import cost_note, cost_table
 
     if as_json:
         return print_json({key: value for key, value in evaluation.items() if key != "networks"})
@@ -72,6 +72,5 @@ def print_evaluation(run: "Run", evaluation: dict[str, Any], as_json: bool) -> N
         print()
         print_table(*cost_table(evaluation))
         print(cost_note(evaluation))
-    advice = camera_advice(evaluation, run.record.manifest.camera_names)
-    print("", presenter.run_answer(evaluation), *advice, sep="\n")
-    print(f"{evaluation['samples']:,} {evaluation['split']} samples; files in {evaluation['folder']}")
+    print("", *presenter.run_summary(evaluation, run.record.manifest.camera_names), sep="\n")
+    print(f"The files are in {evaluation['folder']}")

@@ -114,11 +114,6 @@ def cluster_total(resource: str) -> float:
     return sum(resources.get(resource, 0) for resources in _node_resources())
 
 
-def gpus_each(asked: float | None) -> float:
-    """A worker's GPUs: by default one, where the cluster has any."""
-    return float(cluster_total("GPU") > 0) if asked is None else asked
-
-
 def _node_resources() -> list[dict[str, float]]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 

@@ -3,7 +3,6 @@
 from typing import Any, Literal, get_args
 
 from pydantic import (
-    NonNegativeInt,
     PositiveInt,
     ValidationInfo,
     field_validator,
@@ -44,7 +43,9 @@ class RecipeKeys(Keys):
     pretrained: bool = key(True, "task", "Start the backbone from its published weights.")
     weights: str | None = key(None, "task", "A .safetensors file to use in place of the download.")
     seed: int = key(0, "task", "Decides every random choice.", ge=0, lt=2**31)
-    cameras: tuple[NonNegativeInt, ...] | None = key(None, "task", "Use only these cameras.", min_length=1)
+    cameras: tuple[int | str, ...] | None = key(
+        None, "task", "Use only these cameras, by name or number. A run stores their numbers.", min_length=1
+    )
     epochs: int = key(10, "task", "Passes over the training split in each stage.", ge=1)
     batch: int = key(16, "task", "Samples in a step, over all workers together.", ge=1)
     train_views: tuple[PositiveInt, PositiveInt] | None = key(
@@ -115,7 +116,7 @@ class RecipeKeys(Keys):
     camera_loss: float = key(
         1.0,
         "evaluation",
-        "Points that the advised cameras may lose to all of them on validation.",
+        "Points that the advised cameras may lose to the whole rig.",
         ge=0,
         le=100,
     )
@@ -131,13 +132,18 @@ class RecipeKeys(Keys):
     @classmethod
     def _listed(cls, value: Any) -> Any:
         """`stages=task` and `cameras=0,2,5` mean lists."""
-        return [part.strip() for part in str(value).split(",")] if isinstance(value, str | int) else value
+        if isinstance(value, str):
+            return [part.strip() for part in value.split(",")]
+        return [value] if isinstance(value, int) else value
 
     @field_validator("stages", "cameras", "studies")
     @classmethod
     def _in_order(cls, value: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
         return value and tuple(
-            sorted(set(value), key=lambda item: STAGES.index(item) if item in STAGES else item)
+            sorted(
+                set(value),
+                key=lambda item: (isinstance(item, str), STAGES.index(item) if item in STAGES else item),
+            )
         )
 
     @field_validator("stages")

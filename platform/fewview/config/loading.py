@@ -14,6 +14,7 @@ from fewview_base.typed_files import MAX_BYTES, parse_yaml, suggestion
 from fewview_data.files.location import Location
 
 NAMED = {file.name.removesuffix(".yaml"): file for file in (files("fewview.config") / "recipes").iterdir()}
+STORED_SHARE = 0.7
 
 
 def parse_overrides(arguments: Sequence[str] | None) -> dict[str, Any]:
@@ -23,8 +24,16 @@ def parse_overrides(arguments: Sequence[str] | None) -> dict[str, Any]:
         name, equals, text = argument.partition("=")
         if not equals or not text.strip():
             raise InputError(f"{argument!r} is not of the form key=value")
-        overrides[name.strip()] = parse_yaml(text, argument)
+        value = parse_yaml(text, argument)
+        overrides[name.strip()] = as_typed(value) if name.strip().lower() == "cameras" else value
     return overrides
+
+
+def as_typed(cameras: Any) -> Any:
+    """Cameras that a user has typed are text, so that one called 1 wins over the number 1."""
+    if isinstance(cameras, list):
+        return [as_typed(camera) for camera in cameras]
+    return str(cameras) if isinstance(cameras, int | float) else cameras
 
 
 def read_settings(name: str, shipped: Mapping[str, Traversable], kind: str) -> tuple[dict[str, Any], Path]:
@@ -49,5 +58,9 @@ def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe
     base = changes.pop("recipe", None if name in NAMED else changes.get("task", "classify"))
     if base is not None and (base := str(base)) not in (known := {*NAMED, *task_names()}):
         raise InputError(f"{name}: there is no recipe {base!r} to start from. {suggestion(base, known)}")
-    recipe = (load_recipe(base) if base else Recipe()).updated(changes, folder, f"{name}: ")
+    recipe = load_recipe(base) if base else Recipe()
+    # A recipe that a run or a sweep has stored spells out nearly every key, and holds camera numbers.
+    if "cameras" in changes and len(changes) < STORED_SHARE * len(recipe.identity()):
+        changes["cameras"] = as_typed(changes["cameras"])
+    recipe = recipe.updated(changes, folder, f"{name}: ")
     return (recipe.as_defaults(name) if name in NAMED else recipe).updated(overrides or {})

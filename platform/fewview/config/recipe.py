@@ -1,6 +1,7 @@
 """The recipe: every setting of a run, and what follows from them for its identity."""
 
 import json
+import operator
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, reduce
@@ -55,6 +56,11 @@ class Recipe(RecipeKeys):
     def reads(self, key: str) -> bool:
         """Whether the task reads this key."""
         return key.partition(".")[0] not in OF_SOME_TASKS - set(self.spec.sections)
+
+    @property
+    def camera_numbers(self) -> list[int] | None:
+        """`cameras`, once a store has turned names into numbers."""
+        return [operator.index(camera) for camera in self.cameras] if self.cameras else None  # type: ignore[arg-type]
 
     def epochs_of(self, stage: str) -> int:
         return getattr(self, f"{stage}_epochs", None) or self.epochs

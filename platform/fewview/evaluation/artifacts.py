@@ -11,7 +11,8 @@ from fewview.evaluation.evaluator import Evaluation, ScoredNetwork
 from fewview.evaluation.examples import images_of, save_example
 from fewview.evaluation.scoring import Scorer
 from fewview.runs.features import blocks, rows_at_once
-from fewview.runs.run import Findings
+from fewview.runs.run import CHOICES, Findings
+from fewview.runs.shipped import shipped_row
 from fewview.selection.rollout import STOP, spread
 from fewview.tasks.base import Example
 from fewview_base.spacing import evenly_spaced
@@ -43,30 +44,35 @@ def write_choices(evaluation: Evaluation) -> Findings:
             tables.append(pa.table(columns | dict(zip(evaluation.task.count_names, counts.T, strict=True))))
     content = io.BytesIO()
     pq.write_table(pa.concat_tables(tables), content)
-    (evaluation.folder / "choices.parquet").write_bytes(content.getvalue())
+    (evaluation.folder / CHOICES).write_bytes(content.getvalue())
     return {}
 
 
 def write_predictions(evaluation: Evaluation) -> Findings:
-    """Write the task's files for all views and for the selector, and draw examples of the latter."""
+    """Write the task's files for all views and for few, and draw examples of the policy that ships."""
     if not (folder := evaluation.folder):
         return {}
-    return {"networks": {each.name: {"examples": _predict(folder, each)} for each in evaluation.networks}}
+    examples = {
+        network.name: _predict(
+            folder, network, shipped_row(evaluation.findings["results"], network.name)["policy"]
+        )
+        for network in evaluation.networks
+    }
+    return {"networks": {name: {"examples": drawn} for name, drawn in examples.items()}}
 
 
-def _predict(folder: Location, network: ScoredNetwork) -> list[Findings]:
+def _predict(folder: Location, network: ScoredNetwork, shipped: str) -> list[Findings]:
     scorer = network.test.scorer
     task, rows, store = scorer.task, scorer.rows, scorer.samples.store
     names, annotations = [store.names[row] for row in rows], [scorer.samples.annotations[row] for row in rows]
     shown, examples = evenly_spaced(task.recipe.examples, len(rows)), list[Findings]()
-    policies = [policy for policy in ("all", "selector") if policy in network.test.scores]
-    for policy in policies:
+    for policy in network.test.scores.keys() & {"all", "selector", shipped}:
         cameras, predictions = _cameras(network, policy), []
         for part in blocks(len(rows), rows_at_once(scorer.network, task.manifest.camera_count)):
             outputs = _outputs(scorer, rows[part], cameras[part])
             predictions += task.decode(outputs, task.thresholds[network.thresholds[policy]])
             for place, output in enumerate(outputs, part.start):
-                if policy == policies[-1] and place in shown:
+                if policy == shipped and place in shown:
                     images, taken = (
                         images_of(store, rows[place]),
                         cameras[place][cameras[place] != STOP].tolist(),
@@ -82,11 +88,11 @@ def _predict(folder: Location, network: ScoredNetwork) -> list[Findings]:
 
 
 def _cameras(network: ScoredNetwork, policy: str) -> np.ndarray:
-    """[R, V]. The selector starts from the best first camera that a sample has."""
+    """[R, V]. A policy starts from the best first camera that a sample has."""
     available, chosen = network.test.scorer.available, network.test.scores[policy].cameras
     if chosen is None:
         return np.where(available, np.arange(available.shape[1]), STOP)
-    order = np.array(list(dict.fromkeys([*network.first_cameras(), *range(available.shape[1])])))
+    order = np.array(list(dict.fromkeys([*network.first_cameras(policy), *range(available.shape[1])])))
     return chosen[np.arange(len(chosen)), order[available[:, order].argmax(axis=1)]]
 
 

@@ -60,7 +60,7 @@ class Flops:
 
 
 def measure_cost(evaluation: Evaluation) -> Findings:
-    task, network = evaluation.task, evaluation.networks[-1]
+    task, network = evaluation.task, evaluation.shipped
     if "cost" not in task.recipe.studies or not evaluation.folder:
         return {}
     scorer, device = network.test.scorer, network.test.scorer.device

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
-from fewview.config.common import CHANGEABLE_KEYS
-from fewview.config.keys import flattened
-from fewview.config.user_code import PART_KEYS, is_file, is_kept
+import numpy as np
+
 from fewview.evaluation.adaptive import score_adaptive
 from fewview.evaluation.artifacts import write_choices, write_predictions
-from fewview.evaluation.cameras import rank_cameras
+from fewview.evaluation.camera_advice import advise_cameras
+from fewview.evaluation.camera_use import score_halves
 from fewview.evaluation.cost import measure_cost
 from fewview.evaluation.evaluator import Evaluation, Evaluator, ScoredNetwork, ScoredSplit
 from fewview.evaluation.matrices import pair_matrices
@@ -21,7 +21,8 @@ from fewview.evaluation.scoring import Scorer
 from fewview.runs.cache import FeatureCache, network_key
 from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
-from fewview.runs.matching import check_cameras, check_manifest
+from fewview.runs.learnt import learnt_by
+from fewview.runs.matching import check_cameras, check_manifest, for_use
 from fewview.runs.models import Model, networks_in
 from fewview.runs.run import RESULTS, Findings, Run, read_json, write_json
 from fewview_base.errors import InputError
@@ -34,7 +35,8 @@ EVALUATORS: tuple[Evaluator, ...] = (
     score_adaptive,
     result_rows,
     pair_matrices,
-    rank_cameras,
+    advise_cameras,
+    score_halves,
     write_choices,
     write_predictions,
     measure_cost,
@@ -42,7 +44,7 @@ EVALUATORS: tuple[Evaluator, ...] = (
 
 
 def evaluate(
-    run: Where,
+    run: Where | Run,
     data: Where | None = None,
     split: str = "test",
     overrides: Mapping[str, Any] | None = None,
@@ -62,12 +64,7 @@ def evaluate(
 
 
 def open_context(run: Run, data: Where | None, overrides: Mapping[str, Any]) -> RunContext:
-    recipe = run.recipe.updated(overrides)
-    before, after = run.recipe.values(), recipe.values()
-    for key in dict(flattened(overrides)).keys() & run.recipe.values("joint").keys() - CHANGEABLE_KEYS:
-        names_its_code = key in PART_KEYS and is_kept(before[key]) and is_file(after[key])
-        if after[key] != before[key] and not names_its_code:
-            raise InputError(f"{key} is a key of training: it cannot change a finished run")
+    recipe = for_use(run.recipe, overrides, run.record.manifest)
     networks_in(run)
     store = Store.open(data) if data else _own_store(run)
     check_manifest(run.record.manifest, store.manifest, store.location)
@@ -100,35 +97,73 @@ def _home(run: Run, context: RunContext) -> RunContext:
 
 def evaluate_into(folder: Location, run: Run, context: RunContext, split: str) -> None:
     """One worker's part. The leader writes, and the results come last, which marks the folder as complete."""
-    evaluation = open_evaluation(run, context, split, folder if context.workers.is_leader else None)
-    found, own = evaluation.findings, context.recipe.spec.evaluators
-    found |= {"metric": context.task.metric, "split": split, "samples": len(context.samples.split(split))}
-    for evaluator in resolve_name(own) if own else EVALUATORS:
-        _merge(found, evaluator(evaluation))
-    if evaluation.folder:
+    unseen, learnt = _apart(run, context, split)
+    rows = unseen if context.samples.scored(unseen) else learnt
+    found = _findings(
+        open_evaluation(run, context, split, folder if context.workers.is_leader else None, rows)
+    )
+    if rows is learnt:
+        found["learnt"] = {"samples": len(learnt), "results": found["results"], "only": True}
+    elif context.samples.scored(learnt):
+        plain = replace(context, recipe=context.recipe.updated({"studies": [], "policies": []}))
+        results = _findings(open_evaluation(run, plain, split, None, learnt))["results"]
+        found["learnt"] = {"samples": len(learnt), "results": results}
+    if context.workers.is_leader:
         write_json(folder / RESULTS, found)
 
 
-def open_evaluation(run: Run, context: RunContext, split: str, folder: Location | None) -> Evaluation:
+def _findings(evaluation: Evaluation) -> Findings:
+    found, task, test = evaluation.findings, evaluation.task, evaluation.networks[0].test
+    samples, rows = test.scorer.samples, test.scorer.rows
+    found |= {"metric": task.metric, "split": test.name, "samples": len(rows)}
+    found["repeated"] = len(np.intersect1d(rows, samples.store.repeated))
+    found["advice"] = {"cameras": samples.in_use, "certain": False}  # This stands unless a study finds more.
+    own = task.recipe.spec.evaluators
+    for evaluator in resolve_name(own) if own else EVALUATORS:
+        _merge(found, evaluator(evaluation))
+    return found
+
+
+def _apart(run: Run, context: RunContext, split: str) -> tuple[np.ndarray, np.ndarray]:
+    """The split's rows that the scored weights have not learnt, and those that they have."""
+    rows, store = context.samples.split(split), context.store
+    held_out = split in ("validation", "test")
+    own_split = held_out and store.fingerprint == run.record.fingerprint
+    if own_split or not (learnt := learnt_by(run, store)):
+        return rows, rows[:0]
+    seen = np.isin(rows, learnt.rows_in(store, context.recipe.refit and split != "validation", not held_out))
+    return rows[~seen], rows[seen]
+
+
+def open_evaluation(
+    run: Run, context: RunContext, split: str, folder: Location | None, rows: np.ndarray | None = None
+) -> Evaluation:
+    """`rows` are those of the split to score; by default all of them."""
+    rows, where = context.samples.split(split) if rows is None else rows, context.store.location
     if not len(context.samples.split(split)):
-        raise InputError(f"{context.store.location} has no labelled samples in the split {split!r}")
+        raise InputError(f"{where} has no labelled samples in the split {split!r}")
+    if not context.samples.scored(rows):
+        raise InputError(f"Nobody is labelled in the split {split!r} of {where}, so it has no score")
     # New data that is scored whole, or that is all test samples, has nothing left to choose on.
-    all_new = split == "all" and context.store.fingerprint != run.record.fingerprint
-    home = _home(run, context) if all_new or not len(context.samples.split("validation")) else context
+    home, choosing = context, _apart(run, context, "validation")[0]
+    if not context.samples.scored(choosing) or (
+        split == "all" and context.store.fingerprint != run.record.fingerprint
+    ):
+        home = _home(run, context)
+        choosing = home.samples.split("validation")
     networks = []
     for name in networks_in(run):
         held_out = context.models.load(run, name)
         # Refitted weights have learnt the validation split, so the held-out ones are scored there.
         refit = context.recipe.refit and split != "validation"
         final = context.models.load(run, name, refit) if refit else held_out
-        networks.append(
-            ScoredNetwork(name, _scored(home, "validation", held_out), _scored(context, split, final))
-        )
+        validation = _scored(home, "validation", choosing, held_out)
+        networks.append(ScoredNetwork(name, validation, _scored(context, split, rows, final)))
     return Evaluation(context.task, networks, folder, context.progress)
 
 
-def _scored(context: RunContext, split: str, model: Model) -> ScoredSplit:
-    rows, encoder = context.samples.split(split), Encoder(model.network, context.samples, context.device)
+def _scored(context: RunContext, split: str, rows: np.ndarray, model: Model) -> ScoredSplit:
+    encoder = Encoder(model.network, context.samples, context.device)
     cache = FeatureCache(encoder, rows, network_key(model.network, context.recipe), context.recipe.cache_gb)
     return ScoredSplit(split, model, Scorer(context.task, cache, rows, context.workers))
 

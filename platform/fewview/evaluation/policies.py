@@ -2,8 +2,9 @@
 
 from fewview.evaluation.evaluator import Evaluation, ScoredNetwork, ScoredSplit
 from fewview.evaluation.matrices import camera_pairs
+from fewview.evaluation.own_policies import own_policies
 from fewview.evaluation.scoring import CameraSet
-from fewview.evaluation.subsets import Subsets
+from fewview.evaluation.subsets import Subsets, starting
 from fewview.runs.run import Findings
 from fewview.selection.rollout import Policy
 from fewview.tasks.base import Task
@@ -19,21 +20,25 @@ def score_policies(evaluation: Evaluation) -> Findings:
     next_best, depth_note = _next_best(task, samples)
     # Validation has nothing to choose for these baselines but a threshold.
     on_validation = _next_best(task, first.validation.scorer.samples)[0] if len(task.thresholds) > 1 else {}
+    own = {network.name: own_policies(network.validation.scorer) for network in evaluation.networks}
 
-    def play(network: str, split: ScoredSplit, baselines: dict[str, Policy], more: list[CameraSet]) -> None:
+    def play(
+        network: ScoredNetwork, split: ScoredSplit, baselines: dict[str, Policy], more: list[CameraSet]
+    ) -> None:
         scorer, policies = split.scorer, dict[str, Policy]()
         if task.manifest.ordered:
             policies |= {"selector": split.model.policy} if split.model.selector else {}
             policies |= task.baselines(scorer.samples) | baselines
+            policies |= own[network.name]
         sets = [tuple(scorer.samples.in_use), *subsets.sets, *more]
-        title, count = f"Scoring {network} on {split.name}", len(scorer.workers.share(scorer.rows))
+        title, count = f"Scoring {network.name} on {split.name}", len(scorer.workers.share(scorer.rows))
         with evaluation.progress(title, count) as advance:
             played = scorer.run(sets, policies, task.recipe.views, advance)
         split.scores.update({"all": scorer.all_views(), "random": subsets.random(scorer)} | played)
 
     for network in evaluation.networks:
-        play(network.name, network.validation, on_validation, [])
-        play(network.name, network.test, next_best, camera_pairs(task, samples))
+        play(network, network.validation, on_validation, [])
+        play(network, network.test, next_best, camera_pairs(task, samples))
         _search(network, subsets, task)
         for policy in network.test.scores:
             notes = ["uses the labels"] * (policy in ORACLES) + [depth_note] * (policy in next_best)
@@ -41,13 +46,26 @@ def score_policies(evaluation: Evaluation) -> Findings:
                 notes += ["greedy search"] * (policy in ("validation_best", *ORACLES))
                 notes += ["sampled"] * (policy == "random")
             network.notes[policy] = ", ".join(notes)
-    return {"networks": {each.name: {"first_cameras": each.first_cameras()} for each in evaluation.networks}}
+    return {"networks": {network.name: _choices(network) for network in evaluation.networks}}
+
+
+def _choices(network: ScoredNetwork) -> Findings:
+    """What a predictor needs: the first cameras, and each one's fixed further cameras, best first."""
+    found: Findings = {"first_cameras": network.first_cameras()}
+    if fixed := network.fixed_choice:
+        found["fixed_choice"] = [list(fixed[first]) for first in network.first_cameras("validation_best")]
+    return found
 
 
 def _search(network: ScoredNetwork, subsets: Subsets, task: Task) -> None:
     """Add the policies that search the camera sets, and choose every policy's threshold."""
     reference = network.validation.scores["random"].best_threshold(task)
     chosen = subsets.best_sets(network.validation.scorer, reference) if task.manifest.ordered else {}
+    if chosen:
+        network.fixed_choice.update({first: starting(first, cameras) for first, cameras in chosen.items()})
+        network.cross_validated["validation_best"] = subsets.cross_validated(
+            network.validation.scorer, reference
+        )
     for split in (network.validation, network.test):
         scorer = split.scorer
         if chosen:

@@ -7,6 +7,7 @@ from fewview.evaluation.evaluator import Evaluation, ScoredNetwork
 from fewview.evaluation.policies import ORACLES
 from fewview.evaluation.statistics import Estimate, estimate
 from fewview.runs.run import Findings
+from fewview.runs.shipped import FEW_VIEWS, best_row, shipped_row
 from fewview.tasks.base import Task
 
 NOT_BASELINES = ("all", "random", "selector", "adaptive", *ORACLES)
@@ -14,12 +15,25 @@ NOT_BASELINES = ("all", "random", "selector", "adaptive", *ORACLES)
 
 
 def result_rows(evaluation: Evaluation) -> Findings:
+    task, networks = evaluation.task, {network.name: network for network in evaluation.networks}
     rows = [
-        _row(evaluation.task, network, policy)
-        for network in evaluation.networks
+        _row(task, network, policy)
+        for network in networks.values()
         for policy in sorted(network.test.scores, key=lambda policy: policy in ORACLES)
     ]
-    return {"results": rows}
+    whole = networks[best_row(rows, ["all"])["network"]]
+    for row in rows:
+        if row["policy"] in (*FEW_VIEWS, "adaptive"):
+            counts = networks[row["network"]].counts(row["policy"])
+            row |= estimate(task, whole.counts("all"), counts, sampling=whole.test.scorer.sampling).as_row(
+                "loss"
+            )
+    scorer, shipped = whole.test.scorer, shipped_row(rows)
+    return {
+        "results": rows,
+        "shipped": {"network": shipped["network"], "policy": shipped["policy"]},
+        "chance": task.chance([scorer.samples.annotations[row] for row in scorer.rows]),
+    }
 
 
 def _row(task: Task, network: ScoredNetwork, policy: str) -> dict[str, Any]:
@@ -35,6 +49,8 @@ def _row(task: Task, network: ScoredNetwork, policy: str) -> dict[str, Any]:
     row |= {"low": score.low, "high": score.high, "threshold": task.thresholds[threshold]}
     if validation := network.validation.scores.get(policy):
         row["validation"] = validation.score(task, threshold)
+    if policy in network.cross_validated:
+        row["cross_validated"] = network.cross_validated[policy]
     if policy != "random":
         row |= _difference("gain", "p_value", measure(counts, network.counts("random")))
     if "selector" in scores and policy not in NOT_BASELINES:

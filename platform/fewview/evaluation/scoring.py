@@ -55,11 +55,14 @@ class PolicyScores:
         return float(task.score(self.per_sample[:, threshold].sum(axis=0)))
 
     def best_threshold(self, task: Task) -> int:
-        """The middle one of the best. Neighbours count too, since few samples give ties and lucky peaks."""
-        scores = np.pad(task.score(self.per_sample.sum(axis=0)), 1, mode="edge")
-        scores = np.convolve(scores, [0.25, 0.5, 0.25], mode="valid")
-        best = np.flatnonzero(scores >= scores.max() - 1e-9)
-        return int(best[len(best) // 2])
+        return best_threshold(task, self.per_sample.sum(axis=0))
+
+
+def best_threshold(task: Task, counts: np.ndarray) -> int:
+    """Of summed counts [K, C], the middle one of the best. Neighbours count too, against lucky peaks."""
+    scores = np.convolve(np.pad(task.score(counts), 1, mode="edge"), [0.25, 0.5, 0.25], mode="valid")
+    best = np.flatnonzero(scores >= scores.max() - 1e-9)
+    return int(best[len(best) // 2])
 
 
 def by_first(available: np.ndarray, values: np.ndarray, absent: int = 0) -> np.ndarray:
@@ -204,6 +207,10 @@ class Scorer:
         """[R, S, K, C] for sorted camera sets. Those not yet in the table cost one more pass."""
         self.run(sets, {}, 0)
         return np.stack([self._table[cameras] for cameras in sets], axis=1)
+
+    def known_sets(self, size: int) -> list[CameraSet]:
+        """The sets of this size that are in the table."""
+        return [cameras for cameras in self._table if len(cameras) == size]
 
     def play(self, policy: Policy, views: int) -> PolicyScores:
         return self.run([], {"policy": policy}, views)["policy"]

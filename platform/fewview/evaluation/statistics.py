@@ -11,6 +11,7 @@ from fewview.tasks.base import Task
 from fewview.tasks.inputs import Sampling
 
 RESAMPLES = 2000
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,16 @@ def in_blocks(counts: np.ndarray, length: int) -> np.ndarray:
     """Sums over blocks of neighbouring rows, which are at least this long."""
     count = max(len(counts) // length, 1)
     return np.add.reduceat(counts.astype(np.float64), np.arange(count) * len(counts) // count)
+
+
+def folds(count: int, sampling: Sampling) -> np.ndarray:
+    """[F, rows] True for the rows that each fold holds out.
+
+    Independent rows are dealt out in turn, which spreads each class. Neighbouring frames stay together.
+    """
+    rows = np.arange(count)
+    fold = rows % FOLDS if sampling.block == 1 else rows * FOLDS // count
+    return fold == np.unique(fold)[:, None]
 
 
 def estimate(

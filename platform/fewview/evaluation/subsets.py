@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewview.evaluation.scoring import CameraSet, PolicyScores, Scorer
+from fewview.evaluation.statistics import folds
 from fewview.selection.rollout import STOP
 
 
@@ -57,7 +58,7 @@ class Subsets:
             table = scorer.table(sets)
             best = np.where(fullest, scorer.task.score(table[:, :, threshold]), -np.inf).argmax(axis=1)
             counts[:, first] = table[np.arange(len(best)), best]
-            cameras[:, first] = np.array([_starting(first, chosen) for chosen in sets])[best]
+            cameras[:, first] = np.array([starting(first, chosen) for chosen in sets])[best]
         return scorer.scores(cameras, counts)
 
     def best_sets(self, scorer: Scorer, threshold: int) -> dict[int, CameraSet]:
@@ -75,14 +76,27 @@ class Subsets:
             chosen = _best(scorer, grown, threshold)
         return chosen
 
+    def cross_validated(self, scorer: Scorer, threshold: int) -> float:
+        """The score of `best_sets` on rows that did not choose them. On those that did, it is flattered."""
+        sets, task = scorer.known_sets(self.views), scorer.task
+        held_out = folds(len(scorer.rows), scorer.sampling)
+        weights, total = scorer.available / scorer.available.sum(axis=1, keepdims=True), 0.0
+        for first in self.cameras:
+            table = scorer.table([cameras for cameras in sets if first in cameras])[:, :, threshold]
+            for held in held_out:
+                choosing = table[~held & scorer.available[:, first]]
+                scores = task.score(choosing.sum(axis=0)) if len(choosing) else np.zeros(table.shape[1])
+                total += weights[held, first] @ table[held, scores.argmax()]
+        return float(task.score(np.asarray(total)))
+
     def fixed(self, scorer: Scorer, chosen: dict[int, CameraSet]) -> PolicyScores:
         cameras, counts = self._empty(scorer)
         counts[:, list(chosen)] = scorer.table(list(chosen.values()))
-        cameras[:, list(chosen)] = [_starting(first, held) for first, held in chosen.items()]
+        cameras[:, list(chosen)] = [starting(first, held) for first, held in chosen.items()]
         return scorer.scores(cameras, counts)
 
 
-def _starting(first: int, cameras: CameraSet) -> CameraSet:
+def starting(first: int, cameras: CameraSet) -> CameraSet:
     return (first, *(camera for camera in cameras if camera != first))
 
 

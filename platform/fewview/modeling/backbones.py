@@ -27,7 +27,7 @@ def create_backbone(recipe: Recipe, pretrained: bool, **options: Any) -> nn.Modu
         options["pretrained_cfg_overlay"] = {"file": recipe.weights, "custom_load": False}
     try:
         return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
-    except (OSError, RuntimeError, SafetensorError) as error:
+    except (OSError, RuntimeError, KeyError, SafetensorError) as error:
         cause = str(error).strip().splitlines()[0]
         if pretrained and recipe.weights:
             raise InputError(f"weights={recipe.weights} does not hold weights of {name}: {cause}") from None

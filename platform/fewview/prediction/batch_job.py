@@ -11,6 +11,7 @@ from fewview.prediction.episodes import PredictionRow
 from fewview.prediction.outputs.files import AnsweredInput, OutputFiles
 from fewview.prediction.pipeline import predict_samples
 from fewview.prediction.predictor import Predictor, samples_of
+from fewview.runs.cameras import listed_cameras
 from fewview.tasks.base import Prediction
 from fewview_base.errors import InputError
 from fewview_base.progress import Progress, no_progress
@@ -23,6 +24,7 @@ class Predictions:
     predictions: list[PredictionRow]
     failed: list[dict[str, str]]
     in_words: Callable[[Prediction], str]
+    camera_names: Sequence[str]
     written: Sequence[str] = ()
     """What the output files hold, in a few lines."""
 
@@ -33,11 +35,13 @@ class Predictions:
         ]
         for camera, count in sorted(Counter(each["camera"] for _, each in failures).items()):
             sample, first = next(failure for failure in failures if failure[1]["camera"] == camera)
-            yield f"camera {camera} failed on {count:,} of the samples, first on {sample}: {first['reason']}"
+            name = self.camera_names[camera]
+            yield f"camera {name} failed on {count:,} of the samples, first on {sample}: {first['reason']}"
 
     def lines(self) -> Iterator[str]:
         for row in () if self.written else self.predictions:
-            yield f"{row['sample']}: {self.in_words(row)}; cameras {', '.join(map(str, row['cameras']))}"
+            cameras = listed_cameras(row["cameras"], self.camera_names)
+            yield f"{row['sample']}: {self.in_words(row)}; cameras {cameras}"
         if count := len(self.predictions):
             views = sum(len(row["cameras"]) for row in self.predictions) / count
             yield f"{count:,} predicted in {self.seconds:.2f} s, from a mean of {views:.3g} views"
@@ -86,4 +90,6 @@ def predict_all(
             advance()
         seconds = time.perf_counter() - start
     written = files.write(predictor.task.manifest, answered, progress)
-    return Predictions(seconds, predictions, failed, predictor.task.in_words, written)
+    return Predictions(
+        seconds, predictions, failed, predictor.task.in_words, predictor.task.manifest.camera_names, written
+    )

@@ -9,7 +9,9 @@ import pyarrow as pa
 import ray
 import ray.data
 
-from fewview.cluster.checks import capacity, gpus_each, require_resources, require_visible
+from fewview.cluster.checks import capacity, require_resources, require_visible
+from fewview.cluster.gpus import gpus_each
+from fewview.config.user_code import PART_KEYS
 from fewview.prediction.episodes import PredictionRow
 from fewview.prediction.options import Options
 from fewview.prediction.pipeline import predict_samples
@@ -45,7 +47,9 @@ def predict_on_ray(
 ) -> Iterator[PredictionRow]:
     """The rows of `Predictor.stream` for inputs with these numbers of samples. Ray must be connected."""
     require_resources("Predicting")
-    require_visible(run, *inputs, *([options.selector.rpartition(":")[0]] if options.selector else []))
+    require_visible(
+        run, *inputs, *(code.rpartition(":")[0] for key in PART_KEYS if (code := getattr(options, key)))
+    )
     gpus = gpus_each(None)
     cpus = GPU_WORKER_CPUS if gpus and capacity(GPU_WORKER_CPUS, 1) >= capacity(1, 1) else 1
     workers = max(capacity(cpus, gpus), 1)

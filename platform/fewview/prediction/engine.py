@@ -13,7 +13,8 @@ from fewview.prediction.samples import Sample, fitted
 from fewview.runs.features import PIXELS_AT_ONCE
 from fewview.runs.models import Model
 from fewview.runtime.device import Device
-from fewview.selection.policies import Greedy, InOrder, StopWhenConfident
+from fewview.selection.fixed_choice import FixedChoice, preferences
+from fewview.selection.policies import StopWhenConfident
 from fewview.selection.rollout import Policy, State, Steps, best_remaining, spread, steps
 from fewview.tasks.base import Prediction, Task
 from fewview.tasks.inputs import Arrays, stack_views
@@ -30,6 +31,8 @@ class Strategy:
     threshold: float
     confidence: float | None = None
     """Stop before `views` once the answer is surer than this."""
+    fixed_choice: Sequence[Sequence[int]] | None = None
+    """In place of the selector: lists of a first camera and those that follow it."""
 
 
 class Engine:
@@ -43,9 +46,10 @@ class Engine:
         preference = np.zeros(task.manifest.camera_count, np.float32)
         preference[list(strategy.order)] = -np.arange(len(strategy.order))
         self.preference = device.tensor(preference)
-        self.policy: Policy = (
-            Greedy(model.selector, model.network) if model.selector else InOrder(self.preference)
-        )
+        table = preferences(strategy.fixed_choice or (), strategy.order, len(preference))
+        self.policy: Policy = FixedChoice(device.tensor(table))
+        if model.selector and strategy.fixed_choice is None:
+            self.policy = model.policy
         if strategy.confidence is not None:
             self.policy = StopWhenConfident(self.policy, self._confidence, strategy.confidence)
 

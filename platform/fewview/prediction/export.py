@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from fewview.modeling.folding import for_inference
 from fewview.modeling.network import TaskNetwork
-from fewview.prediction.options import Options, chosen_network, chosen_strategy
+from fewview.prediction.options import Options, choose
 from fewview.prediction.predictor import load_model, open_task
 from fewview.runs.models import Model
 from fewview.runs.run import Run
@@ -60,8 +60,8 @@ def export_run(run: Run, folder: Location, options: Options) -> list[str]:
     if not all(map(find_spec, ("onnx", "onnxscript"))):
         raise InputError("Exporting a run needs ONNX: run `pip install onnx onnxscript`")
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # in case the exporter loads ONNX Runtime
-    task, kind = open_task(run, options), chosen_network(run, options)
-    strategy = chosen_strategy(run, task, kind, options)
+    task = open_task(run, options)
+    kind, strategy = choose(run, task, options)
     folder.claim("export", run.identity)
     loaded = load_model(run, task, CPU, kind)
     model = Model(for_inference(loaded.network, CPU.dtype), loaded.selector)
@@ -80,13 +80,14 @@ def export_run(run: Run, folder: Location, options: Options) -> list[str]:
         "encoder.onnx": onnx_graph(encoder, shown, "features", free_axes=1),
         "head.onnx": onnx_graph(ViewsGraph(model, False), seen, "output", free_axes=2),
     }
-    if model.selector:
+    if model.selector and strategy.views and strategy.fixed_choice is None:
         written["selector.onnx"] = onnx_graph(ViewsGraph(model, True), seen, "values", free_axes=2)
     description = {
         "run": run.identity,
         "network": kind,
         "cameras": task.manifest.camera_names,
         "order": list(strategy.order),
+        "fixed_choice": [list(cameras) for cameras in strategy.fixed_choice or ()],
         "views": views,
         "confidence": strategy.confidence,
         "threshold": strategy.threshold,

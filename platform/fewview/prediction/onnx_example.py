@@ -1,10 +1,14 @@
 """Predict with the ONNX files beside this one. Needs only onnxruntime, numpy and opencv-python-headless.
 
-python example.py IMAGE...      # an image for each camera, in order; only the chosen ones are read
+python example.py IMAGE...
+
+Give an image for each camera of the rig, in order. Or give fewer, each named as in training: `C1/0005.jpg`,
+`front.jpg`, `chair_v001.png` or `C1=any.jpg`. Only the chosen ones are read.
 """
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -27,7 +31,8 @@ def predict(capture: Callable[[int], np.ndarray | None]) -> dict[str, Any]:
     cameras: list[int] = []
     features: list[np.ndarray] = []
     while remaining and len(cameras) < MODEL["views"]:
-        camera = remaining[0]
+        fixed: list[int] = next((each for each in MODEL["fixed_choice"] if each[:1] == cameras[:1]), [])
+        camera = next(each for each in [*fixed, *remaining] if each in remaining)
         if cameras and "selector" in GRAPHS:
             camera = max(sorted(remaining), key=on_views("selector", features, cameras).__getitem__)
         remaining.remove(camera)
@@ -83,7 +88,38 @@ def decode(output: np.ndarray) -> dict[str, Any]:
     return {"people": people}
 
 
+def by_camera(arguments: list[str]) -> dict[int, str]:
+    """The file of each camera that has one."""
+    names = MODEL["cameras"]
+    if len(arguments) == len(names) and not any(each.partition("=")[0] in names for each in arguments):
+        return dict(enumerate(arguments))
+    known = {spelling(name): number for number, name in enumerate(names)}
+    known = {f"v{number + 1}": number for number in range(len(names))} | known
+    files: dict[int, str] = {}
+    for argument in arguments:
+        name, _, path = argument.partition("=") if argument.partition("=")[0] in names else ("", "", argument)
+        words = spelling(Path(path).stem).split("-")
+        endings = ["-".join(words[start:]) for start in range(len(words))]
+        # A frame's file has a number and lies in its camera's folder. An object's file names its camera.
+        guesses = endings if "classes" in MODEL else [spelling(Path(path).parent.name), endings[0]]
+        camera = next(
+            (known[each] for each in ([spelling(name)] if name else guesses) if each in known), None
+        )
+        if camera is None or camera in files:
+            sys.exit(f"{path}: write NAME={path}, with the name of its own camera: {', '.join(names)}")
+        files[camera] = path
+    return files
+
+
+def spelling(name: str) -> str:
+    """Letter case, separators and a number's leading zeros do not count."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\s_.-]+", "-", name.casefold()))
+
+
 if __name__ == "__main__":
-    if len(paths := sys.argv[1:]) != len(MODEL["cameras"]):
-        sys.exit(f"Give an image for each camera, in this order: {', '.join(MODEL['cameras'])}")
-    print(json.dumps(predict(lambda camera: cv2.imread(paths[camera], cv2.IMREAD_COLOR_RGB))))
+    paths = by_camera(sys.argv[1:])
+    if not paths.keys() & set(MODEL["order"]):
+        sys.exit(
+            f"Give images of these cameras: {', '.join(MODEL['cameras'][n] for n in sorted(MODEL['order']))}"
+        )
+    print(json.dumps(predict(lambda n: cv2.imread(paths[n], cv2.IMREAD_COLOR_RGB) if n in paths else None)))

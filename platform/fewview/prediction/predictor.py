@@ -1,17 +1,20 @@
 """The Python API: load a run, then pass stores, meshes, folders, or a function from camera to image."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fewview.config.user_code import PART_KEYS
 from fewview.prediction.backends import for_prediction
 from fewview.prediction.engine import Engine
 from fewview.prediction.episodes import PredictionRow
 from fewview.prediction.files import open_samples
-from fewview.prediction.options import Options, chosen_network, chosen_strategy
+from fewview.prediction.options import Options, choose
 from fewview.prediction.pipeline import predict_samples
 from fewview.prediction.samples import Capture, Sample, SampleSource
+from fewview.runs.cameras import listed_cameras
+from fewview.runs.matching import for_use
 from fewview.runs.models import Model, ModelLoader, NetworkName
 from fewview.runs.run import Run
 from fewview.runtime.device import Device
@@ -19,25 +22,41 @@ from fewview.tasks.base import Task, make_task
 from fewview_base.errors import InputError
 from fewview_data.files.location import Where
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 class Predictor:
     """`Predictor("run", views=2).predict("chair.off")`. The keywords are the fields of `Options`."""
 
-    def __init__(self, run: Where, **keywords: Any) -> None:
+    def __init__(self, run: Where | Run, **keywords: Any) -> None:
         self.run, self.options = Run.open(run), Options(**keywords)
         self.task = open_task(self.run, self.options)
-        kind = chosen_network(self.run, self.options)
-        self.strategy = chosen_strategy(self.run, self.task, kind, self.options)
+        self.network, self.strategy = choose(self.run, self.task, self.options)
         if self.options.batch is not None and self.options.batch < 1:
             raise InputError(f"batch {self.options.batch}: give 1 or more views")
         device = Device.best(self.task.recipe.precision)
-        model = load_model(self.run, self.task, device, kind)
+        model = load_model(self.run, self.task, device, self.network)
         model = for_prediction(model, self.task, device, self.options.backend)
         self.engine = Engine(self.task, model, device, self.strategy, self.options.batch)
+
+    def __repr__(self) -> str:
+        strategy, cameras = (
+            self.strategy,
+            listed_cameras(sorted(self.strategy.order), self.task.manifest.camera_names),
+        )
+        views = f"{'up to ' * (strategy.confidence is not None)}{strategy.views or 'all'}"
+        return f"<Predictor {self.run.location}: {self.network} network, {views} of the cameras {cameras}>"
 
     def predict(self, *inputs: Where | Capture, split: str = "all") -> list[PredictionRow]:
         """A row for each sample, in order. That of a sample without any view holds `error`, and no answer."""
         return list(self.stream(*inputs, split=split))
+
+    def table(self, *inputs: Where | Capture, split: str = "all") -> "pd.DataFrame":
+        """The same rows as a DataFrame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.predict(*inputs, split=split))
 
     def stream(self, *inputs: Where | Capture, split: str = "all") -> Iterator[PredictionRow]:
         """The same rows, each as soon as it is known. All inputs are checked before the first is read."""
@@ -60,8 +79,8 @@ def samples_of(sources: list[SampleSource]) -> Iterator[Sample]:
 
 
 def open_task(run: Run, options: Options) -> Task:
-    given = {"precision": options.precision, "selector": options.selector}
-    recipe = run.recipe.updated({key: value for key, value in given.items() if value})
+    given = {key: value for key in ("precision", *PART_KEYS) if (value := getattr(options, key))}
+    recipe = for_use(run.recipe, given, run.record.manifest)
     if not any(row["policy"] == "all" for row in run.results()):
         raise InputError(
             f"{run.location} is a `{recipe.task}` run, whose schemes are compared by `fewview evaluate`. "

@@ -63,6 +63,6 @@ class Chapter:
     """A run or a sweep."""
 
     title: str
-    answer: str
-    """What it found, in a sentence or two. The answers of all chapters open the page."""
+    answer: list[str]
+    """What it found, in short paragraphs. The answers of all chapters open the page."""
     sections: list[Section] = field(default_factory=list)

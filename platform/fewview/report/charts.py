@@ -8,9 +8,11 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
 from fewview.report.blocks import Picture, data_address
+from fewview_data.files.names import printable
 
 _STYLE: Any = {
     "text.parse_math": False,  # a name with two dollar signs is text
@@ -21,6 +23,8 @@ _STYLE: Any = {
     "svg.hashsalt": "fewview",
 }
 MOST_NUMBERED = 12
+MOST_TICKS = 20
+LONGEST_TICK = 16
 
 
 @contextmanager
@@ -39,13 +43,22 @@ def chart(
     pictures.append(Picture(data_address(content.getvalue(), "image/svg+xml"), caption))
 
 
-def draw_matrix(axes: Axes, matrix: Sequence[Sequence[float | None]], unit: str, colours: str) -> None:
+def name_cameras(axis: Axis, names: Sequence[str]) -> None:
+    ticks = range(0, len(names), -(-len(names) // MOST_TICKS))
+    labels = [printable(names[tick])[:LONGEST_TICK] for tick in ticks]
+    crowded = isinstance(axis, XAxis) and sum(map(len, labels)) > 2 * MOST_TICKS
+    axis.set_ticks(ticks, labels, rotation=90 * crowded)
+
+
+def draw_matrix(
+    axes: Axes, matrix: Sequence[Sequence[float | None]], names: Sequence[str], unit: str, colours: str
+) -> None:
     """A value for each pair of cameras."""
     values = np.array(matrix, float)
     image = axes.imshow(values, cmap=colours)
     axes.figure.colorbar(image, ax=axes, label=unit)
-    ticks = range(0, len(values), -(-len(values) // 20))
-    axes.set(xticks=ticks, yticks=ticks)
+    name_cameras(axes.xaxis, names)
+    name_cameras(axes.yaxis, names)
     if len(values) <= MOST_NUMBERED:
         for (row, column), value in np.ndenumerate(values):
             if value and np.isfinite(value):

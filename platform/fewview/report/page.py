@@ -7,7 +7,6 @@ import jinja2
 from fewview.report import runs, sweeps
 from fewview.report.blocks import Chapter
 from fewview.report.presenter import presenter_of
-from fewview.report.text import camera_advice
 from fewview.runs.run import Run
 from fewview.sweeps.folder import Sweep, is_sweep, read_sweep
 from fewview_base.errors import InputError
@@ -19,6 +18,8 @@ GENERATOR = '<meta name="generator" content="fewview">'
 def write_report(paths: Sequence[Where], out: Where) -> Location:
     """Write the page for these runs and sweeps. It replaces an earlier report, but no other file."""
     file = Location.of(out)
+    if not file.name.lower().endswith((".html", ".htm")):
+        raise InputError(f"--out {file}: a report is an HTML page, so give a name that ends in .html")
     if file.exists() and (file.is_dir() or GENERATOR.encode() not in file.read_bytes()):
         raise InputError(f"{file} exists and is not a fewview report; choose another --out")
     chapters, swept = [], []
@@ -45,13 +46,12 @@ def write_report(paths: Sequence[Where], out: Where) -> Location:
 def _run_chapter(run: Run) -> Chapter:
     presenter, evaluation = presenter_of(run.recipe.task), run.evaluation()
     closing = [runs.examples(run, evaluation), runs.curves(run, evaluation["metric"]), runs.recipe(run)]
-    advice = camera_advice(evaluation, run.record.manifest.camera_names)
-    answer = " ".join([presenter.run_answer(evaluation), *advice[:1]])
+    answer = presenter.run_summary(evaluation, run.record.manifest.camera_names)
     return Chapter(f"Run {run.location.name}", answer, presenter.run_sections(run, evaluation) + closing)
 
 
 def _sweep_chapter(sweep: Sweep) -> Chapter:
     presenter, title = presenter_of(sweep.task), f"Sweep {sweep.manifest.name} on {sweep.store_name}"
     return Chapter(
-        title, presenter.sweep_answer(sweep), [*presenter.sweep_sections(sweep), sweeps.failures(sweep)]
+        title, [presenter.sweep_answer(sweep)], [*presenter.sweep_sections(sweep), sweeps.failures(sweep)]
     )

@@ -4,8 +4,10 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from fewview.config.tasks import task_spec
+from fewview.report.advice import camera_advice
+from fewview.report.answer import headline, sample_notes, views_to_compute
 from fewview.report.blocks import Section
-from fewview.report.text import METRICS, TextTable, result_table
+from fewview.report.text import TextTable, result_table
 from fewview.runs.run import Findings, Run
 
 if TYPE_CHECKING:
@@ -24,17 +26,13 @@ class Presenter:
         return result_table(evaluation)
 
     def run_answer(self, evaluation: Findings) -> str:
-        rows = {(row["network"], row["policy"]): row for row in evaluation["results"]}
-        network = "joint" if ("joint", "selector") in rows else "fixed"
-        every = [row for row in rows.values() if row["policy"] == "all"]
-        best = max(every, key=lambda row: (round(row["score"], 1), row["network"] == network))
-        said = f"{METRICS[evaluation['metric']]} is {best['score']:.1f}% with all {best['views']:.3g} views"
-        said += f" (on the {best['network']} network)" * (best["network"] != network)
-        random, chosen = rows[network, "random"], rows.get((network, "selector"))
-        if chosen:
-            said += f", {chosen['score']:.1f}% with {chosen['views']:.3g} that the selector chooses,"
-        said += f" and {random['score']:.1f}% with {random['views']:.3g} at random"
-        return f"{said} ({evaluation['samples']:,} {evaluation['split']} samples, {network} network)."
+        return headline(evaluation)
+
+    def run_summary(self, evaluation: Findings, names: list[str]) -> list[str]:
+        """The paragraphs that open the report, and close the command's output. `names` are the cameras'."""
+        answer = " ".join([self.run_answer(evaluation), *sample_notes(evaluation)])
+        advice = " ".join(camera_advice(evaluation, names))
+        return [answer, *filter(None, [advice]), *views_to_compute(evaluation)]
 
     def sweep_tables(self, sweep: "Sweep") -> list[TextTable]:
         return sweep.tables()
@@ -62,12 +60,14 @@ class Presenter:
     def run_sections(self, run: Run, evaluation: Findings) -> list[Section]:
         from fewview.report import runs, studies
 
+        names = run.record.manifest.camera_names
         return [
             runs.results(evaluation),
-            studies.camera_section(run, evaluation),
+            studies.camera_section(evaluation, names),
             studies.adaptive_section(evaluation),
             studies.cost_section(evaluation),
-            runs.matrices(evaluation),
+            runs.matrices(evaluation, names),
+            studies.use_section(evaluation, names),
         ]
 
     def sweep_sections(self, sweep: "Sweep") -> list[Section]:

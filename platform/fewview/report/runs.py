@@ -8,6 +8,7 @@ from fewview.report.blocks import Block, Charts, Picture, Section, Strip, Table,
 from fewview.report.charts import chart, draw_matrix
 from fewview.report.text import result_table, score_label
 from fewview.runs.run import Findings, Run
+from fewview.runs.shipped import shipped_row
 from fewview_base.errors import InputError
 from fewview_base.typed_files import parse_yaml
 
@@ -21,7 +22,7 @@ def results(evaluation: Findings) -> Section:
     return Section("Results", [Table(*result_table(evaluation)), Text(reading)])
 
 
-def matrices(evaluation: Findings) -> Section:
+def matrices(evaluation: Findings, names: list[str]) -> Section:
     pictures: list[Picture] = []
     for network, found in evaluation["networks"].items():
         for key, caption, unit, colours in (
@@ -31,7 +32,7 @@ def matrices(evaluation: Findings) -> Section:
             if key in found:
                 title = f"{network.capitalize()} network: {caption}"
                 with chart(pictures, title, "Second camera", "First camera", (4.8, 3.9)) as axes:
-                    draw_matrix(axes, found[key], unit, colours)
+                    draw_matrix(axes, found[key], names, unit, colours)
     return Section("Which cameras go together", [Charts(pictures)] if pictures else [])
 
 
@@ -41,12 +42,16 @@ def examples(run: Run, evaluation: Findings) -> Section:
             raise InputError(f"{run.location}: its results name a picture outside the run")
         return data_address((run.location / name).read_bytes(), "image/jpeg") if name else ""
 
-    network, found = list(evaluation["networks"].items())[-1]
+    network, names = (
+        shipped_row(evaluation["results"]).get("network", "fixed"),
+        run.record.manifest.camera_names,
+    )
+    found = evaluation["networks"][network]
     blocks: list[Block] = []
     for example in found["examples"]:
         order = {camera: str(place) for place, camera in enumerate(example["cameras"], 1)}
         views = [
-            Picture(address(name), f"camera {camera}", order.get(camera, ""))
+            Picture(address(name), f"camera {names[camera]}", order.get(camera, ""))
             for camera, name in enumerate(example["views"])
         ]
         panels = [Picture(address(name), title) for title, name in example["panels"].items()]

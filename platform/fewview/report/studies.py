@@ -1,18 +1,21 @@
 """A run's sections on adaptive stopping, the cameras to keep, and cost."""
 
-from matplotlib.ticker import MaxNLocator
+import numpy as np
+from matplotlib.ticker import FixedLocator, MaxNLocator
 
+from fewview.report.advice import camera_advice, camera_table
 from fewview.report.blocks import Block, Charts, Picture, Section, Table, Text
-from fewview.report.charts import chart
-from fewview.report.text import camera_advice, camera_table, cost_note, cost_table, last_with, score_label
-from fewview.runs.run import Findings, Run
+from fewview.report.charts import chart, name_cameras
+from fewview.report.text import cost_note, cost_table, score_label
+from fewview.runs.run import Findings
+from fewview.runs.shipped import best_row
 
 
 def adaptive_section(evaluation: Findings) -> Section:
     title, metric = "Stopping when sure", score_label(evaluation["metric"])
-    if not (found := last_with(evaluation, "adaptive")):
+    if not (network := best_row(evaluation["results"], ["adaptive"]).get("network")):
         return Section(title, [])
-    network, adaptive = found
+    adaptive = evaluation["networks"][network]["adaptive"]
     rows = {row["policy"]: row for row in evaluation["results"] if row["network"] == network}
     chosen, every, stopping = rows["adaptive"], rows["all"], adaptive["stopping"]
     said = (
@@ -37,38 +40,54 @@ def adaptive_section(evaluation: Findings) -> Section:
     return Section(title, [Text(said), Charts(pictures)])
 
 
-def camera_section(run: Run, evaluation: Findings) -> Section:
-    title = "Which cameras to keep"
-    if not (found := last_with(evaluation, "cameras")):
+def camera_section(evaluation: Findings, names: list[str]) -> Section:
+    title, advice = "Which cameras to keep", evaluation.get("advice", {})
+    if len(sizes := advice.get("sizes", [])) < 2:
         return Section(title, [])
-    network, study = found
-    names, half, unit = run.record.manifest.camera_names, study["half"], score_label(evaluation["metric"])
     pictures: list[Picture] = []
-    with chart(
-        pictures, "How often the selector takes each camera, on validation", "Camera", "Choices, %"
-    ) as axes:
-        cameras = sorted(study["ranking"])
-        colours = ["C0" if camera in study["advised"] else "lightgrey" for camera in cameras]
-        axes.bar(cameras, [study["use"][camera] for camera in cameras], color=colours)
-        axes.xaxis.set_major_locator(MaxNLocator(20, integer=True))
-        axes.margins(x=0.01)
-    with chart(
-        pictures, "The selector's score with the other cameras shut off", "Cameras kept", unit
-    ) as axes:
-        points = [(len(row["cameras"]), row["score"]) for row in study["kept"]]
-        axes.plot(*zip(*points, strict=True), ".-", label="the most used")
-        axes.plot(
-            [half["cameras"]] * len(half["random_scores"]), half["random_scores"], "x", label="random halves"
+    counts = [len(row["cameras"]) for row in sizes]
+    caption = "What the best set of each size loses on validation, with its 90% interval"
+    with chart(pictures, caption, "Cameras kept", "Points lost to the whole rig") as axes:
+        losses, highs = ([row[key] for row in sizes[:-1]] for key in ("loss", "loss_high"))
+        axes.errorbar(
+            counts[:-1], losses, np.subtract(highs, losses), fmt="o", capsize=3, label="cross-validated"
         )
+        axes.axhline(advice["allowed_loss"], color="grey", linestyle="--", label="allowed")
+        axes.set_yscale("symlog", linthresh=2 * advice["allowed_loss"] + 2)
+        axes.yaxis.set_major_locator(FixedLocator([-50, -20, -10, -5, -2, 0, 2, 5, 10, 20, 50, 100]))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    caption = "Those sets on the scored samples, using every camera that is kept"
+    with chart(pictures, caption, "Cameras kept", score_label(evaluation["metric"])) as axes:
+        axes.plot(counts, [row["score"] for row in sizes], ".-", label="best on validation")
+        axes.plot(counts, [row["random"] for row in sizes], "x", label="random sets")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     reading = (
-        f"On the {network} network, without retraining. Cameras are ranked by how often the selector takes "
-        "them on validation. Scores are means over the kept cameras as the initial view, so shutting off "
-        "poor ones can raise the score."
+        f"This is the {advice['network']} network, without retraining. The points lost are cross-validated: "
+        "the search is made again without each fifth of the samples, and its set is scored on that fifth. So "
+        "they are often more than the validation scores suggest."
     )
-    advice = [Text(line) for line in camera_advice(evaluation, names)]
-    blocks: list[Block] = [*advice, Table(*camera_table(study, unit, names)), Charts(pictures), Text(reading)]
-    return Section(title, blocks)
+    blocks: list[Block] = [
+        Text(" ".join(camera_advice(evaluation, names))),
+        Table(*camera_table(evaluation, names)),
+    ]
+    return Section(title, [*blocks, Charts(pictures), Text(reading)])
+
+
+def use_section(evaluation: Findings, names: list[str]) -> Section:
+    title = "Which cameras the selector takes"
+    if not (use := next((each["use"] for each in evaluation["networks"].values() if "use" in each), None)):
+        return Section(title, [])
+    pictures: list[Picture] = []
+    with chart(pictures, "The selector's choices on validation", "Camera", "Choices, %") as axes:
+        axes.bar(range(len(names)), use["shares"])
+        name_cameras(axes.xaxis, names)
+    said = (
+        f"With only its {len(use['half'])} most used cameras, the selector scores {use['score']:.1f}%, and "
+        f"with as many at random {use['random']:.1f}%. How often a camera is taken does not tell whether it "
+        "is needed."
+    )
+    return Section(title, [Charts(pictures), Text(said)])
 
 
 def cost_section(evaluation: Findings) -> Section:

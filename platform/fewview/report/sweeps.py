@@ -67,7 +67,7 @@ def joined_chapters(sweeps: Sequence[Sweep]) -> list[Chapter]:
         by_name.setdefault(sweep.manifest.name, []).append(sweep)
     return [
         Chapter(
-            f"Sweep {name} on each store", "", [Section("Test scores, %", [Table.of(join_sweeps(alike))])]
+            f"Sweep {name} on each store", [], [Section("Test scores, %", [Table.of(join_sweeps(alike))])]
         )
         for name, alike in by_name.items()
         if len(alike) > 1

@@ -2,15 +2,22 @@
 
 from typing import Any
 
-from fewview.runs.cameras import listed_cameras
 from fewview.runs.run import Findings
 
 METRICS = {"accuracy": "Accuracy", "moda": "MODA"}
 TextTable = tuple[list[str], list[list[str]]]
 
 
+def metric_name(metric: str) -> str:
+    return METRICS.get(metric, metric[:1].upper() + metric[1:])
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:,.{0 if number == int(number) else 2}f} {noun}{'s' * (number != 1)}"
+
+
 def score_label(metric: str) -> str:
-    return f"{METRICS[metric]}, %"
+    return f"{metric_name(metric)}, %"
 
 
 def result_table(evaluation: Findings) -> TextTable:
@@ -27,52 +34,6 @@ def result_table(evaluation: Findings) -> TextTable:
             row["note"],
         ]
         for row in evaluation["results"]
-    ]
-    return header, rows
-
-
-def last_with(evaluation: Findings, study: str) -> tuple[str, dict[str, Any]] | None:
-    """A study of the network that predicts by default, with that network's name."""
-    found = [(name, each[study]) for name, each in evaluation.get("networks", {}).items() if study in each]
-    return found[-1] if found else None
-
-
-def camera_advice(evaluation: Findings, names: list[str]) -> list[str]:
-    """Which cameras to keep, in plain words."""
-    if not (found := last_with(evaluation, "cameras")):
-        return []
-    study = found[1]
-    advised, half, count = study["advised"], study["half"], len(study["ranking"])
-    row = next(row for row in study["kept"] if row["cameras"] == advised)
-    allowed = f"at most {study['allowed_loss']:g} point{'s' * (study['allowed_loss'] != 1)} on validation"
-    keep = f"Keep all {count} cameras: the selector needs them to lose {allowed}."
-    if len(advised) < count:
-        keep = (
-            f"Keep {len(advised)} of the {count} cameras: {listed_cameras(advised, names)}. They are the "
-            f"fewest with which the selector loses {allowed}. It then scores {row['score']:.1f}% on the "
-            f"{evaluation['split']} samples, against {half['all']:.1f}% when it may choose among all {count}."
-        )
-    return [
-        keep,
-        f"With only the {half['cameras']} most used cameras it scores {half['ranked']:.1f}%, and with "
-        f"{half['cameras']} at random {half['random']:.1f}%.",
-    ]
-
-
-def camera_table(study: dict[str, Any], metric: str, names: list[str]) -> TextTable:
-    """Each row keeps the cameras of the rows above it, and adds to them."""
-    sizes = [len(row["cameras"]) for row in study["kept"]]
-    header = ["Keep", "Adds cameras", "Views", metric, "Points lost (95% interval)", "Using all kept, %"]
-    rows = [
-        [
-            str(len(row["cameras"])),
-            listed_cameras(study["ranking"][before : len(row["cameras"])], names),
-            f"{row['views']:.3g}",
-            f"{row['score']:.1f}",
-            interval(row, "loss", sign=""),
-            f"{row['all_score']:.1f}",
-        ]
-        for before, row in zip([0, *sizes], study["kept"], strict=False)
     ]
     return header, rows
 

@@ -1,7 +1,12 @@
 """Whether a store suits a recipe or a trained run."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from fewview.config.common import CHANGEABLE_KEYS
 from fewview.config.recipe import Recipe
-from fewview.runs.run import RunRecord
+from fewview.config.user_code import PART_KEYS, is_file, is_kept
+from fewview.runs.cameras import with_camera_numbers
 from fewview_base.errors import InputError
 from fewview_data.files.location import Location
 from fewview_data.store import Store
@@ -10,8 +15,6 @@ from fewview_data.store.manifest import Manifest
 
 def check_cameras(recipe: Recipe, store: Store) -> None:
     count = store.manifest.camera_count
-    if recipe.cameras and max(recipe.cameras) >= count:
-        raise InputError(f"cameras={list(recipe.cameras)}: {store.location} has cameras 0 to {count - 1}")
     if recipe.views > (in_use := len(recipe.cameras or range(count))) and not recipe.spec.views_is_a_limit:
         raise InputError(f"views={recipe.views}: only {in_use} cameras are in use")
 
@@ -31,11 +34,12 @@ def check_manifest(ours: Manifest, theirs: Manifest, where: Location) -> None:
         raise InputError(f"{where} does not match the run: it has {'; '.join(problems)}")
 
 
-def check_same_splits(record: RunRecord, store: Store) -> None:
-    """Samples change splits when a store grows or is cut elsewhere."""
-    changed = str(store.location) == record.data and store.fingerprint != record.fingerprint
-    if changed or store.manifest.test_share != record.manifest.test_share:
-        raise InputError(
-            f"{store.location} is not split as it was for the run of --from, so its validation and test "
-            "samples may have been learnt. Train without --from"
-        )
+def for_use(trained: Recipe, changes: Mapping[str, Any], manifest: Manifest) -> Recipe:
+    """A finished run's recipe with these changes, none of which may be to what shaped its weights."""
+    recipe = with_camera_numbers(trained.updated(changes), manifest)
+    before, after = trained.values("joint"), recipe.values("joint")
+    for key in before.keys() - CHANGEABLE_KEYS:
+        names_its_code = key in PART_KEYS and is_kept(before[key]) and is_file(after[key])
+        if after.get(key) != before[key] and not names_its_code:
+            raise InputError(f"{key} is a key of training: it cannot change a finished run")
+    return recipe

@@ -1,11 +1,13 @@
 """A run's folder. It holds all that `evaluate`, `predict` and `report` need."""
 
+import html
+import io
 import json
 import platform
 from collections.abc import Callable
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -15,11 +17,16 @@ from fewview.config.recipe import Recipe
 from fewview.config.stored import Defaults, stored_recipe, unrecorded_defaults
 from fewview.config.user_code import named_files
 from fewview.config.version import __version__
+from fewview.runs.shipped import shipped_row
 from fewview_base.errors import InputError
 from fewview_base.typed_files import parse_yaml
 from fewview_data.files.location import Location, Where
 from fewview_data.store.manifest import Manifest
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+CHOICES = "choices.parquet"
 RECORD = "run.json"
 RECIPE = "recipe.yaml"
 RESULTS = "results.json"
@@ -58,15 +65,31 @@ class RunRecord(BaseModel):
 
 
 class Run:
-    def __init__(self, location: Location) -> None:
-        self.location = location
+    def __init__(self, where: Where) -> None:
+        self.location = Location.of(where)
 
     @classmethod
-    def open(cls, where: Where) -> "Run":
-        run = cls(Location.of(where))
+    def open(cls, where: "Where | Run") -> "Run":
+        run = where if isinstance(where, Run) else cls(where)
         if not run.exists():
             raise InputError(f"{run.location} is not a run: it has no {RECORD}. `fewview train` makes one")
         return run
+
+    def __repr__(self) -> str:
+        if not self.is_set_up():
+            return f"<Run {self.location}: not begun>"
+        stages = ", ".join(self.finished_stages()) or "none"
+        said = f"<Run {self.location}: {self.recipe.task}, stages done: {stages}"
+        if not self.is_evaluated():
+            return f"{said}; unfinished>"
+        row, metric = shipped_row(self.results()) or self.results()[0], self.evaluation()["metric"]
+        return f"{said}; {metric} {row['score']:.1f} from {row['views']:.3g} views ({row['policy']})>"
+
+    def _repr_html_(self) -> str:
+        table = self.scores()[["network", "policy", "views", "score"]] if self.is_evaluated() else None
+        return f"<p>{html.escape(repr(self))}</p>" + (
+            "" if table is None else table.round(2).to_html(index=False)
+        )
 
     def exists(self) -> bool:
         return self.location.is_dir() and (self.location / RECORD).exists()
@@ -76,7 +99,7 @@ class Run:
 
     @cached_property
     def record(self) -> RunRecord:
-        fields = read_json(self.location / RECORD)
+        fields = read_json(Run.open(self).location / RECORD)
         if not isinstance(fields, dict) or fields.get("format") != FORMAT:
             raise InputError(f"{self.location} is not a run: its {RECORD} is of something else")
         if fields.get("version") != VERSION:
@@ -90,7 +113,7 @@ class Run:
 
     @cached_property
     def recipe(self) -> Recipe:
-        file = self.location / RECIPE
+        file = Run.open(self).location / RECIPE
         if not isinstance(document := parse_yaml(file.read_bytes(), str(file)), dict):
             raise InputError(f"{file} is damaged")
         recipe = stored_recipe(dict(flattened(document)), self.record.weights)
@@ -136,7 +159,7 @@ class Run:
         )
 
     def evaluation(self) -> Findings:
-        if not self.is_evaluated():
+        if not Run.open(self).is_evaluated():
             raise InputError(f"{self.location} is unfinished: run its `fewview train` command again")
         found = read_json(self.location / RESULTS)
         if not isinstance(found, dict) or not found.keys() >= {"metric", "samples", "results", "networks"}:
@@ -145,6 +168,35 @@ class Run:
 
     def results(self) -> list[dict[str, Any]]:
         return list(self.evaluation()["results"])
+
+    def advice(self) -> Findings:
+        """Which cameras to keep. A run without that study has all its cameras here, and is not certain."""
+        cameras = self.recipe.camera_numbers or list(range(self.record.manifest.camera_count))
+        return dict(self.evaluation().get("advice", {"cameras": cameras, "certain": False}))
+
+    def scores(self) -> "pd.DataFrame":
+        """A row for each network and policy."""
+        return data_frame(self.results())
+
+    def epochs(self) -> "pd.DataFrame":
+        """A row for each epoch of each stage."""
+        return data_frame([{"stage": stage} | row for stage in STAGES for row in self.history(stage)])
+
+    def choices(self) -> "pd.DataFrame":
+        """A row for each network, policy, sample and first camera, with the cameras taken and the outcome."""
+        import pandas as pd
+
+        if not (file := self.location / CHOICES).exists():
+            raise InputError(
+                f"{self.location} has no {CHOICES}: it is unfinished, or of a task that has none"
+            )
+        return pd.read_parquet(io.BytesIO(file.read_bytes()))
+
+
+def data_frame(rows: list[dict[str, Any]]) -> "pd.DataFrame":
+    import pandas as pd  # It takes longer to import than some commands take to run.
+
+    return pd.DataFrame(rows)
 
 
 def output_name(stage: str, refit: bool) -> str:

@@ -70,16 +70,6 @@ class StopWhenConfident:
         return self.policy(state).masked_fill(self.confidence(state) > self.threshold, STOP)
 
 
-@dataclass(frozen=True)
-class InOrder:
-    """Takes the remaining camera of the highest preference [N], whatever was seen."""
-
-    preference: Tensor
-
-    def __call__(self, state: State) -> Tensor:
-        return best_remaining(self.preference.expand(len(state.rows), -1), state.remaining)
-
-
 def epsilon_at(epsilon: Epsilon, progress: float) -> float:
     """The probability of exploring when this share of a stage is done."""
     if epsilon.shape == "exponential":

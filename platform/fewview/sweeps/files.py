@@ -1,6 +1,6 @@
 """Reading a shipped sweep or a user's sweep file, and changing it with key=value."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -9,9 +9,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from fewview.config.keys import flattened
-from fewview.config.loading import NAMED, read_settings
+from fewview.config.loading import NAMED, as_typed, read_settings
 from fewview.config.origin import names_a_file
 from fewview.config.recipe import Recipe
+from fewview.runs.cameras import camera_numbers
 from fewview_base.errors import InputError
 from fewview_base.typed_files import suggestion
 from fewview_tune.spec import Objective, Resources, Space, SweepSpec
@@ -42,14 +43,16 @@ class SweepFile:
         return self.paths[value] if names_a_file(key, value) else value
 
 
-def load_sweep(name_or_file: str, overrides: Mapping[str, Any]) -> SweepFile:
+def load_sweep(
+    name_or_file: str, overrides: Mapping[str, Any], camera_names: Sequence[str] = ()
+) -> SweepFile:
     """An override names a part of the sweep (`seeds=5`, `grid.views=[2,3]`) or a recipe key."""
     document, folder = read_settings(name_or_file, SHIPPED, "sweep")
     document = {str(name).strip().lower(): part for name, part in document.items() if part is not None}
     for name in ("set", "variants", "grid", "search", "resources", "objective"):
         if not isinstance(document.setdefault(name, {}), dict):
             raise InputError(f"{name_or_file}: {name} holds lines of the form `key: value`")
-    labels = _Labels()
+    labels = _Labels(camera_names)
     labels.relabel(document, folder)
     adaptable = set(document["grid"]) if name_or_file in SHIPPED else set()
     for name, value in overrides.items():
@@ -86,7 +89,8 @@ def _override(document: dict[str, Any], name: str, value: Any, labels: "_Labels"
 
 
 class _Labels:
-    def __init__(self) -> None:
+    def __init__(self, camera_names: Sequence[str]) -> None:
+        self.camera_names = camera_names
         self.paths: dict[str, str] = {}
 
     def relabel(self, document: dict[str, Any], folder: Path) -> None:
@@ -114,6 +118,10 @@ class _Labels:
                         document[name].setdefault(key, {})[kind] = self._label(key, bounds, folder)
 
     def _label(self, key: str, value: Any, folder: Path) -> Any:
+        if key == "cameras" and value and self.camera_names:
+            listed = value if isinstance(value, list) else str(value).split(",")
+            if not any(isinstance(item, list | None) for item in listed):
+                return camera_numbers(as_typed(listed), self.camera_names)
         if isinstance(value, list):
             return [self._label(key, item, folder) for item in value]
         if isinstance(value, str) and isinstance(_RECIPE_KEYS.get(key, ""), bool | None):

@@ -12,6 +12,8 @@ from fewview.config.recipe import Recipe
 from fewview.config.stored import going_on
 from fewview.config.tasks import task_spec, usual_task
 from fewview.config.user_code import CODE_KEYS
+from fewview.evaluation.own_policies import policy_code
+from fewview.runs.cameras import with_camera_numbers
 from fewview.runs.run import Run
 from fewview.sweeps.files import SweepFile
 from fewview.sweeps.folder import is_sweep, read_manifest
@@ -34,6 +36,7 @@ _SPARED = {"examples": 0, "studies": ()}
 def plan_sweep(file: SweepFile, store: Store, out: Location, source: Where | None) -> "Planner":
     run = Run.open(source) if source else None
     base = _base_recipe(file, store, run).updated(file.located(file.spec.set))
+    base = with_camera_numbers(base, store.manifest)
     if is_sweep(out):
         earlier = read_manifest(out)
         base = going_on(base, earlier.recipe, earlier.defaults)
@@ -161,7 +164,7 @@ class Planner:
         policy = wanted.policy or ("selector" if selects else "all")
         if policy not in policies:
             task = make_task(plan.recipe, self.store.manifest)
-            policies += task.baselines(task.samples(self.store))
+            policies += [*task.baselines(task.samples(self.store)), *policy_code(task)]
         if policy not in policies:
             raise InputError(
                 f"objective: these stages give no policy {policy!r} a score on validation. "

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from fewview.cluster.checks import capacity, fair_cpus, gpus_each, require_resources
+from fewview.cluster.checks import capacity, fair_cpus, require_resources
+from fewview.cluster.gpus import gpus_each
 from fewview.sweeps.trial import TrialJob, TrialResources, explain
 from fewview_base.errors import InputError, WorkError
 from fewview_tune.driver import run_trials

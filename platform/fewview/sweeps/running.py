@@ -37,8 +37,10 @@ def run_sweep(
     overrides: Mapping[str, Any] | None = None,
     address: str | None = None,
 ) -> Sweep:
-    folder = Location.of(out)
-    planner = plan_sweep(load_sweep(name, overrides or {}), Store.open(data), folder, source)
+    folder, store = Location.of(out), Store.open(data)
+    planner = plan_sweep(
+        load_sweep(name, overrides or {}, store.manifest.camera_names), store, folder, source
+    )
     manifest = _manifest(planner)
     _schedule(planner, manifest)  # refuses a wrong value or folder before anything is written
     with exclusive(folder) as confirm:

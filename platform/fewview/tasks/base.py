@@ -95,6 +95,10 @@ class Task(ABC):
     def score(self, counts: np.ndarray) -> np.ndarray:
         """[..., C] to percentages [...]. It is finite for any single sample's counts too."""
 
+    def chance(self, annotations: Sequence[Any]) -> float:
+        """The score on these samples of the best answer that looks at no image."""
+        return 0.0
+
     def details(self, counts: np.ndarray) -> dict[str, float]:
         """Further percentages from summed counts [C], such as precision."""
         return {}
@@ -127,7 +131,7 @@ class Task(ABC):
         return stored_depth(samples.store)
 
     def samples(self, store: Store) -> Samples:
-        return Samples(store, self.inputs, self.recipe.cameras, self.recipe.augment)
+        return Samples(store, self.inputs, self.recipe.camera_numbers, self.recipe.augment)
 
 
 def make_task(recipe: Recipe, manifest: Manifest) -> Task:

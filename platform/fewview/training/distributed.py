@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
-from fewview.cluster.checks import fair_cpus, gpus_each, require_resources, require_visible
+from fewview.cluster.checks import fair_cpus, require_resources, require_visible
+from fewview.cluster.gpus import gpus_each
 from fewview.cluster.ray_internals import WRAPPED_ERROR, without
 from fewview.cluster.session import ray_session
 from fewview.config.common import STAGES

@@ -12,6 +12,7 @@ import torch
 
 from fewview.config.common import StageName
 from fewview.evaluation.evaluate import evaluate_into
+from fewview.evaluation.own_policies import policy_code
 from fewview.runs.cache import FeatureCache, network_key
 from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
@@ -43,6 +44,10 @@ def check_plan(plan: Plan, workers: int = 1) -> None:
     for split in ("train", "validation"):
         if not len(samples.split(split)):
             raise InputError(f"{plan.store.location} has too few labelled samples: none in its {split} split")
+    # A run that has begun goes on, whatever an earlier version let pass.
+    if not plan.run.is_set_up() and (problems := plan.store.split_problems()):
+        raise InputError(f"{plan.store.location}: {' '.join(problems[:3])}")
+    policy_code(task)
     if set(plan.recipe.stages) - {"task"}:
         _reward(task, plan)
         _rule_class(task)

@@ -14,7 +14,9 @@ from fewview.config.loading import load_recipe
 from fewview.config.recipe import Recipe
 from fewview.config.stored import current_defaults, following, going_on
 from fewview.config.user_code import is_kept, not_named
-from fewview.runs.matching import check_cameras, check_manifest, check_same_splits
+from fewview.runs.cameras import with_camera_numbers
+from fewview.runs.learnt import Learnt, check_unlearnt, learnt_by
+from fewview.runs.matching import check_cameras, check_manifest
 from fewview.runs.run import RECIPE, RECORD, RESULTS, Run, RunRecord, output_name, versions
 from fewview_base.errors import InputError
 from fewview_data.files.location import Location, Where
@@ -55,9 +57,9 @@ class Plan:
         )
 
 
-def resolve_recipe(name: str, overrides: Mapping[str, Any], source: Where | None) -> Recipe:
+def resolve_recipe(name: str | Recipe, overrides: Mapping[str, Any], source: Where | None) -> Recipe:
     """The recipe that a command means. With a source, the task stage is left out unless it is named."""
-    recipe = load_recipe(name, overrides)
+    recipe = name.updated(overrides) if isinstance(name, Recipe) else load_recipe(name, overrides)
     if source is None:
         return recipe
     if "stages" not in dict(flattened(overrides)) and recipe.stages == load_recipe(recipe.task).stages:
@@ -78,7 +80,7 @@ def plan_run(recipe: Recipe, data: Where | Store, out: Where, source: Where | No
     """Raises InputError for whatever would make the run fail or mislead."""
     store = data if isinstance(data, Store) else Store.open(data)
     earlier, supplier = Run(Location.of(out)), Run.open(source) if source else None
-    recipe = _following(recipe, supplier) if supplier else recipe
+    recipe = with_camera_numbers(_following(recipe, supplier) if supplier else recipe, store.manifest)
     if earlier.is_set_up():
         recipe = going_on(recipe, earlier.recipe.identity(), earlier.record.defaults)
     if not store.manifest.ordered:  # A selector must know which view it is asking for.
@@ -104,7 +106,7 @@ def _supplied(recipe: Recipe, store: Store, source: Run | None) -> tuple[StageNa
     if "task" not in supplied:
         raise InputError(f"{source.location} has not finished its task stage")
     check_manifest(source.record.manifest, store.manifest, store.location)
-    check_same_splits(source.record, store)
+    check_unlearnt(source, store)
     if store.manifest.classes != source.record.manifest.classes:
         raise InputError(f"{store.location} lacks some classes of {source.location}")
     ours, theirs = recipe.identity(), source.recipe.identity()
@@ -158,6 +160,9 @@ def set_up(plan: Plan) -> None:
                 _copy(source.metrics(name), run.metrics(name))
                 _copy(source.weights(stage, refit), run.weights(stage, refit))
     if not (plan.out / RECIPE).exists():
+        learnt = Learnt.of_store(plan.store)
+        supplied = learnt_by(Run(plan.source), plan.store) if plan.source and plan.supplied else None
+        (learnt.joined(supplied) if supplied else learnt).save(run)
         for key, own in plan.recipe.code():
             (plan.out / "code" / key / own.file_name).write_bytes(own.source)
         # This comes last, since it marks the set-up as done.

@@ -9,6 +9,7 @@ import numpy as np
 from fewview.config.common import CHANGEABLE_KEYS
 from fewview.config.keys import flattened
 from fewview.config.transmit import CHOSEN
+from fewview.runs.cameras import with_camera_numbers
 from fewview.runs.models import ModelLoader
 from fewview.runs.run import Run
 from fewview.runtime.device import Device
@@ -38,6 +39,7 @@ class System:
         found, changes = evaluation["transmission"], dict(flattened(overrides or {}))
         changes = {name: value for name, value in changes.items() if value is not None}
         recipe = run.recipe.updated({"transmit": found["chosen"]}).updated(changes)
+        recipe = with_camera_numbers(recipe, manifest)
         if fixed := sorted(changes.keys() - CHANGEABLE):
             raise InputError(f"{fixed[0]} cannot change here; these can: {', '.join(sorted(CHANGEABLE))}")
         device, selects = Device.best(recipe.precision), "selector" in run.finished_stages()
@@ -49,7 +51,7 @@ class System:
         self.scale = found["scales"][self.keys.importance]
         network, count = InferenceNetwork(model.network, self.keys, device), manifest.camera_count
         ranked = dict.fromkeys([*evaluation["networks"]["fixed"]["first_cameras"], *range(count)])
-        in_use = [camera for camera in ranked if camera in (recipe.cameras or ranked)]
+        in_use = [camera for camera in ranked if camera in (recipe.camera_numbers or ranked)]
         self.server = Server(scheme, self.keys, recipe.views, model, network, manifest.classes, count, in_use)
 
     def camera(self, number: int) -> CameraNode:

@@ -41,4 +41,4 @@ class Transmission(Classification):
 
     def samples(self, store: Store) -> Samples:
         # Forms are drawn at random even where nothing else is augmented.
-        return ReceivedSamples(store, self.inputs, self.recipe.cameras, augment=True)
+        return ReceivedSamples(store, self.inputs, self.recipe.camera_numbers, augment=True)

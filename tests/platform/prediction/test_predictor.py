@@ -49,13 +49,15 @@ def assert_same(rows, others, tolerance=1e-4):
         ("selector", None, 1),
         ("selector", 2, 7),
         ("selector", 2, None),
+        ("validation_best", 2, 7),
         ("adaptive", "auto", 5),
         ("all", "all", 16),
     ],
 )
 def test_predictions_are_those_that_were_evaluated(studied_run, store, policy, views, batch):
     first = studied_run.evaluation()["networks"]["joint"]["first_cameras"][0] if batch != 7 else 5
-    options = {"views": views, "batch": batch, "first": 5 if batch == 7 else None}
+    options = {"views": views, "batch": batch, "first": 5 if batch == 7 else None, "network": "joint"}
+    options["policy"] = policy if policy in ("selector", "validation_best") else None
     rows = Predictor(studied_run.location, backend="torch", **options).predict(store.location, split="test")
     choices = pd.read_parquet(studied_run.location.local / "choices.parquet")
     choices = choices[(choices.network == "joint") & (choices.policy == policy)]
@@ -182,7 +184,7 @@ def test_a_store_of_other_cameras_or_classes_is_refused(cli, shape_run, shape_st
 
 
 def test_detections_are_those_that_were_evaluated_from_a_store_or_from_folders(hall, tmp_path):
-    predictor = Predictor(hall / "run", batch=3, backend="torch")
+    predictor = Predictor(hall / "run", policy="selector", batch=3, backend="torch")
     rows = predictor.predict(hall / "store", split="test")
     written = np.loadtxt(hall / "run" / "predictions" / "fixed-selector" / "detections.txt", ndmin=2)
     found = [(int(row["sample"]), each["x"] * 40, each["y"] * 40) for row in rows for each in row["people"]]

@@ -1,9 +1,6 @@
 """Adaptive stopping, the cameras to keep, the cost table and the next-best-view baselines."""
 
-from collections import Counter
-
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
@@ -46,23 +43,26 @@ def test_adaptive_keeps_its_promise_on_validation(studied_run):
     assert views == sorted(views) and (views[0], views[-1]) == (1, found["stopping"]["most_views"])
 
 
-def test_cameras_are_ranked_on_validation_and_scored_as_if_shut_off(studied_run, tmp_path):
-    study = studied_run.evaluation()["networks"]["joint"]["cameras"]
-    keys = {"studies": [], "subsets": 12}
-    evaluate(studied_run.location, split="validation", overrides=keys, out=tmp_path / "validation")
-    choices = pd.read_parquet(tmp_path / "validation" / "choices.parquet")
-    taken = Counter(each[1] for each in choices.query("network == 'joint' and policy == 'selector'").cameras)
-    assert [taken[camera] for camera in study["ranking"]] == sorted(map(taken.__getitem__, range(12)))[::-1]
+def test_kept_cameras_are_scored_as_if_the_others_were_shut_off(studied_run, tmp_path):
+    evaluation, keys = studied_run.evaluation(), {"studies": [], "subsets": 12}
+    advice, shipped = evaluation["advice"], evaluation["shipped"]["network"]
+    use, kept = evaluation["networks"][shipped]["use"], advice["sizes"][2]
+    alone = evaluate(
+        studied_run.location, overrides=keys | {"cameras": kept["cameras"]}, out=tmp_path / "kept"
+    )
+    every = rows_of(alone, advice["network"])["all"]
+    assert (kept["score"], kept["validation"]) == pytest.approx((every["score"], every["validation"]))
+    alone = evaluate(studied_run.location, overrides=keys | {"cameras": use["half"]}, out=tmp_path / "half")
+    assert use["score"] == pytest.approx(rows_of(alone, shipped)["selector"]["score"])
+    assert min(use["shares"][camera] for camera in use["half"]) == sorted(use["shares"])[6]
 
-    half = sorted(study["ranking"][:6])
-    alone = rows_of(evaluate(studied_run.location, overrides=keys | {"cameras": half}, out=tmp_path / "half"))
-    [row] = [row for row in study["kept"] if row["cameras"] == half]
-    assert row["score"] == study["half"]["ranked"] == pytest.approx(alone["selector"]["score"])
-    assert row["all_score"] == pytest.approx(alone["all"]["score"])
 
+def test_six_validation_objects_cannot_tell(studied_run, tmp_path):
+    advice = studied_run.advice()
+    assert (advice["cameras"], advice["certain"], advice["samples"]) == (list(range(12)), False, 6)
     page = write_report([studied_run.location], tmp_path / "report.html").read_bytes().decode()
     assert all(title in page for title in ("Which cameras to keep", "Stopping when sure", "Samples a second"))
-    assert f"{len(study['advised'])} of the 12 cameras" in page or "Keep all 12" in page
+    assert "Validation cannot tell which cameras can go" in page.partition("<table")[0]
 
 
 def test_flops_equal_a_count_by_hand(studied_run):

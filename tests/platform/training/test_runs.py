@@ -157,7 +157,7 @@ def test_a_rig_cut_elsewhere_or_without_labels_is_refused(cli, tiny_recipe, tmp_
     assert cli("prepare", tmp_path / "rig", tmp_path / "store").exit_code == 0
     run = train_here(plan_run(recipe, tmp_path / "store", tmp_path / "run"))
     assert cli("prepare", tmp_path / "rig", tmp_path / "store", "--test-share", 0.5).exit_code == 0
-    with pytest.raises(InputError, match="may have been learnt"):
+    with pytest.raises(InputError, match="have been learnt"):
         plan_run(recipe.updated({"stages": ["selector"]}), tmp_path / "store", tmp_path / "b", run.location)
     with pytest.raises(InputError, match="samples that are not scored"):
         evaluate(run.location, tmp_path / "store", "all")

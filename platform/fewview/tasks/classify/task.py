@@ -1,6 +1,6 @@
 """MVCNN (the paper's Eq. 1 to 4), and what is scored and rewarded in classification."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -89,6 +89,9 @@ class Classification(Task):
 
     def score(self, counts: np.ndarray) -> np.ndarray:
         return 100 * counts[..., 0] / counts[..., 1]
+
+    def chance(self, annotations: Sequence[int]) -> float:
+        return 100 * float(np.bincount(annotations).max()) / len(annotations)
 
     def decode(self, output: Tensor, threshold: float) -> list[Prediction]:
         confidences, labels = output.softmax(dim=1).max(dim=1)

@@ -123,7 +123,7 @@ class Detection(Task):
 
     def samples(self, store: Store) -> Samples:
         recipe = self.recipe
-        return CrowdedSamples(store, self.inputs, recipe.cameras, recipe.augment, self.keys.crowding)
+        return CrowdedSamples(store, self.inputs, recipe.camera_numbers, recipe.augment, self.keys.crowding)
 
     def depth_sensor(self, samples: Samples) -> DepthSensor:
         return simulated_depth(self.rig, samples.annotations)

@@ -1,0 +1,81 @@
+"""The camera advice, as sentences and as a table."""
+
+from fewview.report.text import TextTable, counted, interval, score_label
+from fewview.runs.cameras import listed_cameras
+from fewview.runs.run import Findings
+
+SHOWN_AS_GOOD = 4
+
+
+def camera_advice(evaluation: Findings, names: list[str]) -> list[str]:
+    advice = evaluation.get("advice", {})
+    if "sizes" not in advice:
+        outdated = any("cameras" in network for network in evaluation["networks"].values())
+        return [
+            "This run's camera advice is of an earlier version. `fewview evaluate` gives it anew."
+        ] * outdated
+    sizes, cameras = advice["sizes"], advice["cameras"]
+    count, allowed = len(sizes[-1]["cameras"]), counted(advice["allowed_loss"], "point")
+    samples = counted(advice["samples"], "validation sample")
+    if advice["independent_samples"] < advice["samples"]:
+        samples += f" (neighbouring frames are alike, so they count as {advice['independent_samples']:,})"
+    if count == 1:
+        return []
+    if not advice["certain"]:
+        return [
+            f"Validation cannot tell which cameras can go, so keep all {count}: {samples} are too few to "
+            f"show whether a smaller set loses more than {allowed}.",
+            *_more_samples(advice),
+        ]
+    if len(cameras) == count:
+        row = min(sizes[:-1], key=lambda row: row["loss"])
+        return [
+            f"Keep all {count} cameras: on {samples}, every smaller set loses more than {allowed}.",
+            f"With {len(row['cameras'])} cameras, the loss is {interval(row, 'loss', sign='')} points.",
+        ]
+    row = next(row for row in sizes if row["cameras"] == cameras)
+    said = [
+        f"Keep {len(cameras)} of the {count} cameras: {listed_cameras(cameras, names)}.",
+        f"Using all of those loses {row['loss']:z.1f} points to the whole rig on {samples}, allowing for the "
+        f"search (90% interval {row['loss_low']:z.1f} to {row['loss_high']:z.1f}).",
+    ]
+    if evaluation["split"] != "validation":
+        said.append(
+            f"On the scored samples they give {row['score']:.1f}%, against {sizes[-1]['score']:.1f}%."
+        )
+    if as_good := advice["as_good"]:
+        shown = "; ".join(listed_cameras(each, names) for each in as_good[:SHOWN_AS_GOOD])
+        said.append(f"Other sets that are as good: {shown}{'; and more' * (len(as_good) > SHOWN_AS_GOOD)}.")
+    return said + _more_samples(advice)
+
+
+def _more_samples(advice: Findings) -> list[str]:
+    needed, fewer = advice["samples_needed"], advice["may_be_enough"]
+    if not needed:
+        return (
+            []
+            if advice["certain"]
+            else ["The loss is so near that limit that more samples will hardly tell."]
+        )
+    lead = f"{counted(fewer, 'camera')} may be enough, and about" if fewer else "About"
+    return [f"{lead} {needed:,} validation samples would tell."]
+
+
+def camera_table(evaluation: Findings, names: list[str]) -> TextTable:
+    metric, advice = score_label(evaluation["metric"]), evaluation["advice"]
+    header = ["Keep", "Search", f"Validation {metric}", "Points lost there (90% interval)"]
+    header += [f"{evaluation['split'].capitalize()} {metric}", "Random sets", "Best set"]
+    rows = [
+        [
+            f"{len(row['cameras'])}"
+            + " (advised)" * (advice["certain"] and row["cameras"] == advice["cameras"]),
+            "exhaustive" if row["exhaustive"] else "greedy",
+            f"{row['validation']:.1f}",
+            interval(row, "loss", sign="") if "loss" in row else "",
+            f"{row['score']:.1f}",
+            f"{row['random']:.1f}",
+            listed_cameras(row["cameras"], names),
+        ]
+        for row in advice["sizes"]
+    ]
+    return header, rows
