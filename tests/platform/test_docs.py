@@ -25,7 +25,17 @@ from fewview_render.shapes import write_shapes
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WALK = ["stores", "rendering", "training", "sweeps", "prediction", "cameras", "conventions"]
+WALK = [
+    "stores",
+    "rendering",
+    "training",
+    "extending",
+    "python",
+    "sweeps",
+    "prediction",
+    "cameras",
+    "conventions",
+]
 WALK += ["detection", "transmission"]
 SHORT = {"backbone": "test_resnet", "pretrained": False, "epochs": 1, "selector_epochs": 1, "joint_epochs": 1}
 SHORT |= {"augmented_copies": 0, "episodes": 1, "validations": 1, "examples": 1, "studies": ["adaptive"]}

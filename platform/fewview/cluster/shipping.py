@@ -25,6 +25,8 @@ class JobFiles:
         key, equals, value = text.partition("=")
         if (whole := self._rewrite(text, Path.cwd(), PLACEHOLDER)) != text or not equals:
             return whole
+        if key.strip().lower() == "policies" and not value.startswith("["):
+            value = json.dumps([part.strip() for part in value.split(",")])
         if value.startswith(("[", "{")) and _REFERENCE.search(value):
             return f"{key}={json.dumps(self._rewrite(parse_yaml(value, key), Path.cwd(), PLACEHOLDER))}"
         return f"{key}={self._rewrite(value, Path.cwd(), PLACEHOLDER)}"

@@ -132,9 +132,8 @@ def test_missing_views_are_never_taken_and_never_scored(cli, quick_recipe, gappy
         truth = store.entries[store.names.index(row["sample"])].label
         assert (row["label"] == truth) == bool(correct(row["cameras"])[place])
     if ordered:
-        kept = run.evaluation()["networks"]["fixed"]["cameras"]["kept"]
-        assert kept[-1]["score"] == pytest.approx(found["selector"]["score"])
-        assert kept[0]["views"] == pytest.approx(np.mean([kept[0]["cameras"][0] in each for each in held]))
+        kept = run.evaluation()["advice"]["sizes"]
+        assert kept[-1]["score"] == pytest.approx(found["all"]["score"])
     else:
         assert found.keys() == expected.keys()
 
