@@ -51,6 +51,9 @@ class RecipeKeys(Keys):
     train_views: tuple[PositiveInt, PositiveInt] | None = key(
         (1, 4), "task", "The least and most random views of a sample in the task stage; null for all."
     )
+    view_groups: tuple[PositiveInt, ...] = key(
+        (), "task", "Also learn from a sample's views in groups of these sizes.", legacy=[]
+    )
     lr: float = key(1.5e-4, "task", "The backbone's highest learning rate.", gt=0)
     head_lr_factor: float = key(10.0, "task", "The other layers' learning rate, as a multiple of `lr`.", gt=0)
     optimizer: Literal["adam", "adamw"] = key("adamw", "task", "`adamw` decouples the weight decay.")
@@ -128,7 +131,7 @@ class RecipeKeys(Keys):
     detect: DetectKeys = DetectKeys()
     transmit: TransmitKeys = TransmitKeys()
 
-    @field_validator("stages", "cameras", "studies", "policies", mode="before")
+    @field_validator("stages", "cameras", "studies", "policies", "view_groups", mode="before")
     @classmethod
     def _listed(cls, value: Any) -> Any:
         """`stages=task` and `cameras=0,2,5` mean lists."""

@@ -79,6 +79,8 @@ class SampleBlock:
         self.task, self.network, self.device = task, source.network, source.device
         self.rows, self.available = map(self.device.tensor, (rows, source.samples.available[rows]))
         self.held = FeatureBlock(source, self.rows, self.available)
+        cameras = torch.arange(self.available.shape[1]).to(self.rows).expand_as(self.available)
+        self.embedded = self.network.embed(self.held.all, cameras)
         self.targets = self.device.tensors(source.samples.targets(rows))
 
     def _at_once(self, views: int) -> int:
@@ -97,7 +99,7 @@ class SampleBlock:
             mask = self.available[row, taken] & (cameras[part] != STOP)
             mask[:, 0] |= ~mask.any(dim=1)  # with no view at all, the network answers from empty features
             with self.device.autocast():
-                output = self.network.answer(self.held.all[row, taken], taken, mask)
+                output = self.network.answer_embedded(self.embedded[row, taken], taken, mask)
             yield output, {name: values[index[part]] for name, values in self.targets.items()}
 
     def counts(self, index: Tensor, cameras: Tensor) -> np.ndarray:

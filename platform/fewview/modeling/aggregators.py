@@ -15,6 +15,8 @@ from fewview.config.recipe import Recipe
 from fewview_base.errors import InputError
 from fewview_base.typed_files import suggestion
 
+CHANNELS = 192
+
 
 def masked_max(features: Tensor, mask: Tensor) -> Tensor:
     """[B, V, *F] and [B, V] to [B, *F]: the largest value over the views that are there."""
@@ -38,7 +40,40 @@ class Pooling(nn.Module):
         return self.function(features, cameras, mask)
 
 
+class Attention(nn.Module):
+    """Each channel is a mean over the views, weighted by learnt gates that know the view's camera."""
+
+    def __init__(self, cameras: int, width: int) -> None:
+        super().__init__()
+        self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, CHANNELS))
+        self.camera = nn.Embedding(cameras, CHANNELS)
+        nn.init.normal_(self.camera.weight, std=0.1)
+        self.residual, self.after = _residual_branch(), _residual_branch()
+        self.gates = nn.Linear(CHANNELS, CHANNELS)
+
+    def embed(self, features: Tensor, cameras: Tensor) -> Tensor:
+        """Each view's values and gates [B, V, 2 × CHANNELS]."""
+        values = self.project(features) + self.camera(cameras)
+        values = values + self.residual(values)
+        return torch.cat([values, self.gates(values)], dim=2)
+
+    def pool(self, embedded: Tensor, mask: Tensor) -> Tensor:
+        values, gates = embedded.chunk(2, dim=2)
+        weights = gates.masked_fill(~mask[..., None], torch.finfo(gates.dtype).min).softmax(dim=1)
+        pooled = (weights * values).sum(dim=1)
+        return pooled + self.after(pooled)
+
+    def forward(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
+        return self.pool(self.embed(features, cameras), mask)
+
+
+def _residual_branch() -> nn.Module:
+    layers = nn.LayerNorm(CHANNELS), nn.Linear(CHANNELS, CHANNELS), nn.ReLU(), nn.Linear(CHANNELS, CHANNELS)
+    return nn.Sequential(*layers)
+
+
 AGGREGATORS: dict[str, Callable[..., Any]] = {
+    "attention": Attention,
     "max": lambda features, cameras, mask: masked_max(features, mask),
     "mean": lambda features, cameras, mask: masked_mean(features, mask),
 }

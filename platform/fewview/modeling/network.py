@@ -34,17 +34,31 @@ class TaskNetwork(nn.Module, ABC):
         features = self.encode(views, cameras)
         return features, torch.zeros(len(features), device=features.device)
 
+    def embed(self, features: Tensor, cameras: Tensor) -> Tensor:
+        """The part of the aggregation that takes each of the views [B, V, *F] alone.
+
+        Whoever answers from many sets of the same views does it once.
+        """
+        return features
+
     def pool(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
-        """Features [B, V, *F] of cameras [B, V] to one descriptor a sample, without views masked False."""
+        """Embedded features of cameras [B, V] to one descriptor a sample, without views masked False."""
         return masked_max(features, mask)
 
     @abstractmethod
     def head(self, pooled: Tensor) -> Tensor:
         """Descriptors to the float32 output [B, ...]."""
 
+    def head_modules(self) -> list[nn.Module]:
+        """Parts that `encode` does not use. They may change while the features stay in the cache."""
+        return []
+
     def observe(self, features: Tensor) -> Tensor:
         """What the selector sees of features [M, *F]. It has no parameters."""
         return features
 
     def answer(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
-        return self.head(self.pool(features, cameras, mask))
+        return self.answer_embedded(self.embed(features, cameras), cameras, mask)
+
+    def answer_embedded(self, embedded: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
+        return self.head(self.pool(embedded, cameras, mask))

@@ -29,11 +29,13 @@ def cache_folder() -> Path:
 
 
 def network_key(network: TaskNetwork, recipe: Recipe) -> str:
-    """The weights, and the task's own keys, which say how views are prepared."""
+    """The encoder's weights, and the task's own keys, which say how views are prepared."""
     own = {name: value for name, value in recipe.values("task").items() if "." in name and recipe.reads(name)}
     digest = hashlib.sha256(repr((__version__, recipe.identity("network"), own)).encode())
-    for tensor in network.state_dict().values():
-        digest.update(tensor.cpu().contiguous().numpy())
+    heads = tuple(f"{name}." for name, part in network.named_modules() if part in network.head_modules())
+    for name, tensor in network.state_dict().items():
+        if not name.startswith(heads):
+            digest.update(tensor.cpu().contiguous().numpy())
     return digest.hexdigest()[:24]
 
 

@@ -12,6 +12,7 @@ from fewview.selection.learning import Metrics
 from fewview.tasks.base import Task
 from fewview.tasks.inputs import Arrays, Samples
 from fewview.training.batches import Batch
+from fewview.training.groups import grouped_loss
 
 
 class Learner:
@@ -51,7 +52,8 @@ class Learner:
     def loss(self, features: Tensor, cameras: Tensor, mask: Tensor) -> tuple[Tensor, Metrics]:
         """The task's loss (the paper's Eq. 4 and 5). Each sample's own views share its auxiliary term."""
         targets = self.device.tensors(self.batch.targets)
-        loss = self.task.loss(self.network.answer(features, cameras, mask), targets)
+        sizes = self.task.recipe.view_groups
+        loss = grouped_loss(self.task, self.network, (features, cameras, mask), targets, sizes)
         by_step = torch.zeros(mask.T.shape, device=mask.device).masked_scatter(
             mask.T, torch.cat(self.view_losses).float()
         )

@@ -59,7 +59,7 @@ def run_stage(stage: Stage, run: Run, feed: Feed, on_epoch: OnEpoch, refit_epoch
             state.history.append({"epoch": epoch} | metrics)
             workers.align_buffers(stage.eval())
             if refit_epochs is None and epoch in validated:
-                state.keep_unless_worse(stage.validate())
+                state.keep_unless_worse(stage.validate(final=epoch == epochs))
             elif epoch == refit_epochs:
                 state.keep()
             if workers.is_leader:

@@ -11,6 +11,7 @@ from fewview.config.common import StageName
 from fewview.evaluation.scoring import Features, Scorer
 from fewview.evaluation.statistics import Estimate, estimate
 from fewview.modeling.network import TaskNetwork
+from fewview.runs.cache import FeatureCache, network_key
 from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
 from fewview.runs.models import Model
@@ -52,11 +53,22 @@ class Stage(nn.Module, ABC):
         """The mean loss, and what to log. `progress` is the share of the stage that is done."""
 
     @abstractmethod
-    def validate(self) -> Estimate: ...
+    def validate(self, final: bool) -> Estimate:
+        """`final` says that the stage's last epoch is done."""
 
     def validate_start(self) -> Estimate | None:
         """The score of the starting weights, where they could be better than the trained ones."""
         return None
+
+    def _validation_features(self, network: TaskNetwork, final: bool) -> Features:
+        """Those of a stage's final weights are cached, since what follows the stage needs them again."""
+        samples, recipe = self.context.samples, self.recipe
+        encoder = Encoder(network, samples, self.device)
+        if not final:
+            return encoder
+        return FeatureCache(
+            encoder, samples.split("validation"), network_key(network, recipe), recipe.cache_gb
+        )
 
     def _score(self, model: Model, features: Features) -> Estimate:
         """On validation: with the selector from every initial view, or without one on all views."""
@@ -87,10 +99,8 @@ class TaskStage(Stage):
         features = seen.new_zeros(*mask.shape, *seen.shape[1:]).index_put((sample, step), seen)
         return self.learner.loss(features, cameras, mask)
 
-    def validate(self) -> Estimate:
-        return self._score(
-            Model(self.network, None), Encoder(self.network, self.context.samples, self.device)
-        )
+    def validate(self, final: bool) -> Estimate:
+        return self._score(Model(self.network, None), self._validation_features(self.network, final))
 
 
 class SelectingStage(Stage):
@@ -143,10 +153,11 @@ class SelectorStage(SelectingStage):
         loss, metrics = self.rule.selector_step(self._episodes(batch, progress, source))
         return loss, metrics | {"selector_loss": loss.detach()}
 
-    def validate(self) -> Estimate:
+    def validate(self, final: bool) -> Estimate:
         return self._score(self.model, self.validation)
 
-    validate_start = validate
+    def validate_start(self) -> Estimate:
+        return self.validate(final=False)
 
 
 class JointStage(SelectingStage):
@@ -174,8 +185,8 @@ class JointStage(SelectingStage):
         task_loss, task_metrics = self.learner.loss(episodes.features, episodes.cameras, episodes.mask)
         return selector_loss + task_loss, metrics | task_metrics | {"selector_loss": selector_loss.detach()}
 
-    def validate(self) -> Estimate:
-        return self._score(self.model, Encoder(self.network, self.context.samples, self.device))
+    def validate(self, final: bool) -> Estimate:
+        return self._score(self.model, self._validation_features(self.network, final))
 
     def validate_start(self) -> Estimate:
         return self._score(self.model, self.start)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewview.config.recipe import Recipe
-from fewview.modeling.aggregators import create_aggregator, descriptor_width
+from fewview.modeling.aggregators import Attention, create_aggregator, descriptor_width
 from fewview.modeling.backbones import Normalise, create_backbone, freeze_leading
 from fewview.modeling.network import TaskNetwork, Tensors
 from fewview.modeling.own_backbones import OwnVectors
@@ -22,8 +22,12 @@ MARGIN_CAP = 4.0
 
 
 class MVCNN(TaskNetwork):
-    def __init__(self, backbone: nn.Module, aggregator: nn.Module, classes: int) -> None:
+    def __init__(
+        self, backbone: nn.Module, aggregator: nn.Module, classes: int, ordered: bool = True
+    ) -> None:
+        """Without `ordered`, a view's place among the others means nothing, and every camera counts as 0."""
         super().__init__()
+        self.ordered = ordered
         self.normalise = Normalise(backbone)
         self.backbone, self.aggregator = backbone, aggregator
         width: int = backbone.head_hidden_size  # type: ignore[assignment]
@@ -33,14 +37,25 @@ class MVCNN(TaskNetwork):
     def encode(self, views: Tensors, cameras: Tensor) -> Tensor:
         return self.backbone(self.normalise(views["images"]))
 
+    def embed(self, features: Tensor, cameras: Tensor) -> Tensor:
+        if not isinstance(self.aggregator, Attention):
+            return features
+        with torch.autocast(features.device.type, enabled=False):
+            return self.aggregator.embed(features.float(), cameras * self.ordered)
+
     def pool(self, features: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):
-            return self.aggregator(features.float(), cameras, mask)
+            if isinstance(self.aggregator, Attention):
+                return self.aggregator.pool(features, mask)
+            return self.aggregator(features.float(), cameras * self.ordered, mask)
 
     def head(self, pooled: Tensor) -> Tensor:
         # The head costs nothing, and bfloat16 logits would tie.
         with torch.autocast(pooled.device.type, enabled=False):
             return self.classifier(pooled.float())
+
+    def head_modules(self) -> list[nn.Module]:
+        return [self.aggregator, self.classifier]
 
 
 class Classification(Task):
@@ -58,8 +73,10 @@ class Classification(Task):
 
     def build_network(self, pretrained: bool) -> MVCNN:
         backbone = self._backbone(pretrained)
-        aggregator = create_aggregator(self.recipe, self.manifest.camera_count, backbone.head_hidden_size)
-        return MVCNN(backbone, aggregator, len(self.manifest.classes))
+        manifest = self.manifest
+        cameras = manifest.camera_count if manifest.ordered else 1
+        aggregator = create_aggregator(self.recipe, cameras, backbone.head_hidden_size)
+        return MVCNN(backbone, aggregator, len(manifest.classes), manifest.ordered)
 
     def _backbone(self, pretrained: bool) -> Any:
         import timm

@@ -38,6 +38,10 @@ class TransmitNetwork(MVCNN):
         early, features = self._both(views)
         return features, functional.cross_entropy(self.early_logits(early), views["labels"], reduction="none")
 
+    def head_modules(self) -> list[nn.Module]:
+        """What is cached of a view includes its logits."""
+        return []
+
     def early_logits(self, early: Tensor) -> Tensor:
         with torch.autocast(early.device.type, enabled=False):
             return self.early_head(early.float())

@@ -42,19 +42,8 @@ class Crops(Batches):
             "small": np.stack([sized(crop, len(crop) // SCALE) for crop in wholes]),
         }
         chosen = cameras[places, None]
-        return Batch(
-            step,
-            seed,
-            rows[places],
-            {},
-            available[places],
-            chosen,
-            chosen,
-            chosen >= 0,
-            np.empty(0),
-            views,
-            {},
-        )
+        mask, draws = chosen >= 0, np.empty(0)
+        return Batch(step, seed, rows[places], {}, available[places], chosen, chosen, mask, draws, views, {})
 
     def _crop(self, frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The busiest of a few: plain background teaches nothing."""

@@ -82,7 +82,7 @@ class SuperresStage(Stage):
         loss = torch.stack([weight * term.float() for weight, term in terms.values()]).sum()
         return loss, {name: term.detach() for name, (_, term) in terms.items()}
 
-    def validate(self) -> Estimate:
+    def validate(self, final: bool) -> Estimate:
         """The PSNR of evenly spaced validation views."""
         samples, keys = self.context.samples, self.recipe.transmit
         rows = samples.split("validation")
