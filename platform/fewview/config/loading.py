@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fewview.config.keys import flattened
+from fewview.config.learning import with_learning_rule
 from fewview.config.recipe import Recipe
 from fewview.config.tasks import task_names, task_spec
 from fewview_base.errors import InputError
@@ -50,17 +51,22 @@ def read_settings(name: str, shipped: Mapping[str, Traversable], kind: str) -> t
 
 def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """A named recipe, or a YAML file that changes the named recipe under its key `recipe`."""
+    recipe = _read_recipe(name).updated(overrides or {})
+    return with_learning_rule(recipe, recipe.origin.given, _read_recipe)
+
+
+def _read_recipe(name: str) -> Recipe:
     if name not in NAMED and name in task_names():
         recipe = Recipe().updated({"task": name}).updated(task_spec(name).defaults)
-        return recipe.as_defaults(name).updated(overrides or {})
+        return recipe.as_defaults(name)
     document, folder = read_settings(name, NAMED, "recipe")
     changes = dict(flattened(document))
     base = changes.pop("recipe", None if name in NAMED else changes.get("task", "classify"))
     if base is not None and (base := str(base)) not in (known := {*NAMED, *task_names()}):
         raise InputError(f"{name}: there is no recipe {base!r} to start from. {suggestion(base, known)}")
-    recipe = load_recipe(base) if base else Recipe()
+    recipe = _read_recipe(base) if base else Recipe()
     # A recipe that a run or a sweep has stored spells out nearly every key, and holds camera numbers.
     if "cameras" in changes and len(changes) < STORED_SHARE * len(recipe.identity()):
         changes["cameras"] = as_typed(changes["cameras"])
     recipe = recipe.updated(changes, folder, f"{name}: ")
-    return (recipe.as_defaults(name) if name in NAMED else recipe).updated(overrides or {})
+    return recipe.as_defaults(name) if name in NAMED else recipe

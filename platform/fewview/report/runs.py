@@ -67,6 +67,7 @@ def curves(run: Run, metric: str) -> Section:
         ("validation", "Validation: all views in the task stage, then the selector's", score_label(metric)),
         ("task_loss", "The task network's loss", "Mean loss"),
         ("reward", "Reward while exploring", "Mean reward of an episode"),
+        ("regret", "The best camera's reward less that of the selector's choice", "Mean regret"),
         ("informative", "Training states in which the choice changes the reward", "Share of states"),
     ):
         lines = {

@@ -30,6 +30,7 @@ class LearningBatch:
     """[B, T - 1, 1 + N] uniform numbers for exploration."""
     uniform: Callable[[tuple[int, ...]], Tensor]
     """Gives further uniform numbers [B, *shape], new ones at each call."""
+    step: int
     progress: float
     """The share of the stage that is done."""
     probed: bool

@@ -7,11 +7,11 @@ from torch import Tensor
 
 from fewview.config.recipe import Recipe
 from fewview.modeling.network import Tensors
-from fewview.selection.candidates import choice_metrics
+from fewview.selection.candidates import AllViews, candidate_rewards, choice_metrics
 from fewview.selection.learning import LearningBatch, Metrics
 from fewview.selection.policies import EpsilonGreedy, Greedy, epsilon_at
 from fewview.selection.rewards import Reward, Rewarded, Step, earned
-from fewview.selection.rollout import STOP, State, ViewSource, rollout
+from fewview.selection.rollout import State, ViewSource, rollout
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ class QLearning:
         total = torch.zeros_like(loss)
         for seen in range(1, steps):
             with torch.no_grad():
-                step = self._step(episodes.after(seen + 1), targets)
+                after = episodes.after(seen + 1)
+                step = Step(self.task, self.greedy.network, after, targets, self.recipe.views)
                 target = reward = earned(self.reward, step)
                 if seen + 1 < steps:
                     best = values[seen].masked_fill(~step.state.remaining, -torch.inf).amax(dim=1)
@@ -56,14 +57,6 @@ class QLearning:
     def probe(self, episodes: State, targets: Tensors, source: ViewSource) -> Metrics:
         """Try every camera in place of the last choice."""
         state = episodes.after(max(episodes.cameras.shape[1] - 1, 1))
-        remaining = state.remaining
-        rewards = torch.zeros(remaining.shape, device=remaining.device)
-        for camera in remaining.any(dim=0).nonzero()[:, 0]:
-            going = remaining[:, camera]
-            choice = torch.where(going, camera, STOP)
-            after = state.taking(choice, source.features(state.rows[going], choice[going]))
-            rewards[:, camera] = earned(self.reward, self._step(after, targets))
-        return choice_metrics(rewards, self.greedy.values(state), remaining)
-
-    def _step(self, state: State, targets: Tensors) -> Step:
-        return Step(self.task, self.greedy.network, state, targets, self.recipe.views)
+        held = AllViews.of_source(self.greedy.network, source, state.rows, state.available)
+        rewards = candidate_rewards(self.task, self.reward, held, state, state.remaining, targets)
+        return choice_metrics(rewards, self.greedy.values(state), state.remaining)

@@ -30,6 +30,8 @@ class Step:
     state: State
     targets: Tensors
     views: int
+    embedded: Tensor | None = None
+    """The state's features as the network embeds them, if they are at hand."""
 
     @property
     def camera(self) -> Tensor:
@@ -44,13 +46,18 @@ class Step:
     @cached_property
     def output(self) -> Tensor:
         """The task network's output with the new view."""
-        return self.network.answer(self.state.features, self.state.cameras, self.state.mask)
+        return self._answer(self.state)
 
     @cached_property
     def output_before(self) -> Tensor:
         """The task network's output without it."""
-        before = self.state.after(-1)
-        return self.network.answer(before.features, before.cameras, before.mask)
+        return self._answer(self.state.after(-1))
+
+    def _answer(self, state: State) -> Tensor:
+        if self.embedded is None:
+            return self.network.answer(state.features, state.cameras, state.mask)
+        embedded = self.embedded[:, : state.cameras.shape[1]]
+        return self.network.answer_embedded(embedded, state.cameras, state.mask)
 
 
 Reward = Callable[[Step], Tensor]

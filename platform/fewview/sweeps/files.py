@@ -19,7 +19,7 @@ from fewview_tune.spec import Objective, Resources, Space, SweepSpec
 
 SHIPPED = {file.name.removesuffix(".yaml"): file for file in (files("fewview_tune") / "sweeps").iterdir()}
 _RECIPE_KEYS = Recipe().values()
-_LIST_KEYS = ("stages", "cameras", "train_views", "policies")
+_LIST_KEYS = ("stages", "cameras", "train_views", "view_groups", "policies")
 _SWITCHES = {"on": True, "yes": True, "off": False, "no": False}
 _SECTIONS: dict[str, type[BaseModel]] = {"resources": Resources, "objective": Objective, "search": Space}
 
@@ -32,7 +32,7 @@ class SweepFile:
     paths: dict[str, str]
     """Where the file of each label is."""
     adaptable: frozenset[str]
-    """The grid keys of a shipped sweep, whose values are left out where a store or task cannot take them."""
+    """The keys of a shipped sweep, whose values are left out where a store, task or run cannot take them."""
 
     def located(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         return {key: self._path(key, value) for key, value in changes.items()}
@@ -54,7 +54,7 @@ def load_sweep(
             raise InputError(f"{name_or_file}: {name} holds lines of the form `key: value`")
     labels = _Labels(camera_names)
     labels.relabel(document, folder)
-    adaptable = set(document["grid"]) if name_or_file in SHIPPED else set()
+    adaptable = {*document["grid"], *document["set"]} if name_or_file in SHIPPED else set()
     for name, value in overrides.items():
         adaptable -= _override(document, name.lower(), value, labels)
     try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from fewview.config.common import STAGES
 from fewview.config.keys import level_of
+from fewview.config.learning import with_learning_rule
 from fewview.config.loading import load_recipe
 from fewview.config.recipe import Recipe
 from fewview.config.stored import going_on
@@ -35,6 +36,10 @@ _SPARED = {"examples": 0, "studies": ()}
 
 def plan_sweep(file: SweepFile, store: Store, out: Location, source: Where | None) -> "Planner":
     run = Run.open(source) if source else None
+    if "aggregator" in file.adaptable and (run or not _base_recipe(file, store, run).reads("aggregator")):
+        # The task network is given, or has its own pooling.
+        kept = {key: value for key, value in file.spec.set.items() if key != "aggregator"}
+        file = replace(file, spec=file.spec.model_copy(update={"set": kept}))
     base = _base_recipe(file, store, run).updated(file.located(file.spec.set))
     base = with_camera_numbers(base, store.manifest)
     if is_sweep(out):
@@ -87,7 +92,9 @@ class Planner:
 
     def recipe(self, setting: Setting, seed: int) -> Recipe:
         """The recipe that trains this setting from nothing, or from the run of --from."""
-        recipe = self.base.updated(self.file.located(self.spec.changes(setting)) | {"seed": seed})
+        changes = self.file.located(self.spec.changes(setting))
+        recipe = self.base.updated(changes | {"seed": seed})
+        recipe = with_learning_rule(recipe, [*self.spec.set, *changes], load_recipe)
         if self.source:
             if recipe.stages == ("task",):
                 raise InputError("stages=[task] trains only what --from supplies; leave out one of the two")
@@ -174,7 +181,7 @@ class Planner:
 
     def _adapt_grid(self) -> None:
         """Leave out of a shipped grid what the store or task cannot take, such as too many views."""
-        for key in sorted(self.file.adaptable):
+        for key in sorted(self.file.adaptable & self.spec.grid.keys()):
             kept, reasons = [], []
             for value in self.spec.grid[key]:
                 try:

@@ -16,6 +16,7 @@ from fewview.config.recipe import Recipe
 from fewview.config.tasks import usual_task
 from fewview.modeling.network import TaskNetwork, Tensors
 from fewview.modeling.selectors import SELECTORS, SelectorClass
+from fewview.selection.all_actions import AllActions
 from fewview.selection.depth import DepthSensor, stored_depth
 from fewview.selection.learning import RuleClass
 from fewview.selection.q_learning import QLearning
@@ -85,7 +86,7 @@ class Task(ABC):
 
     def learning_rules(self) -> dict[str, RuleClass]:
         """What the key `learning` can name."""
-        return {"q_learning": QLearning}
+        return {"all_actions": AllActions, "q_learning": QLearning}
 
     @abstractmethod
     def counts(self, output: Tensor, targets: Tensors) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The task network while it learns: its learning rates, the views that it encodes in a step, and its loss."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -49,10 +50,11 @@ class Learner:
         self.view_losses.append(loss)
         return features
 
-    def loss(self, features: Tensor, cameras: Tensor, mask: Tensor) -> tuple[Tensor, Metrics]:
+    def loss(
+        self, features: Tensor, cameras: Tensor, mask: Tensor, sizes: Sequence[int]
+    ) -> tuple[Tensor, Metrics]:
         """The task's loss (the paper's Eq. 4 and 5). Each sample's own views share its auxiliary term."""
         targets = self.device.tensors(self.batch.targets)
-        sizes = self.task.recipe.view_groups
         loss = grouped_loss(self.task, self.network, (features, cameras, mask), targets, sizes)
         by_step = torch.zeros(mask.T.shape, device=mask.device).masked_scatter(
             mask.T, torch.cat(self.view_losses).float()

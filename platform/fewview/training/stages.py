@@ -97,7 +97,7 @@ class TaskStage(Stage):
         step, sample = mask.T.nonzero(as_tuple=True)
         seen = self.learner.features(rows[sample], cameras[sample, step])
         features = seen.new_zeros(*mask.shape, *seen.shape[1:]).index_put((sample, step), seen)
-        return self.learner.loss(features, cameras, mask)
+        return self.learner.loss(features, cameras, mask, self.recipe.view_groups)
 
     def validate(self, final: bool) -> Estimate:
         return self._score(Model(self.network, None), self._validation_features(self.network, final))
@@ -125,6 +125,7 @@ class SelectingStage(Stage):
             source=source,
             draws=tensor(batch.draws),
             uniform=lambda shape: tensor(uniform(shape)),
+            step=batch.step,
             progress=progress,
             probed=batch.step % self.batches.per_epoch < PROBED_STEPS,
         )
@@ -182,7 +183,9 @@ class JointStage(SelectingStage):
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
         self.learner.begin(batch)
         episodes, selector_loss, metrics = self.rule.joint_step(self._episodes(batch, progress, self.learner))
-        task_loss, task_metrics = self.learner.loss(episodes.features, episodes.cameras, episodes.mask)
+        # A rule may add views after the policy's own, which are then scored as a group.
+        sizes = sorted({*self.recipe.view_groups, self.recipe.views})
+        task_loss, task_metrics = self.learner.loss(episodes.features, episodes.cameras, episodes.mask, sizes)
         return selector_loss + task_loss, metrics | task_metrics | {"selector_loss": selector_loss.detach()}
 
     def validate(self, final: bool) -> Estimate:

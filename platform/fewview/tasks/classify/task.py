@@ -98,7 +98,7 @@ class Classification(Task):
         )
 
     def rewards(self) -> dict[str, Callable[[Tensor, Tensors], Tensor]]:
-        return {"task": correct, "margin": margin}
+        return {"task": correct, "margin": margin, "probability": probability}
 
     def counts(self, output: Tensor, targets: Tensors) -> np.ndarray:
         hits = correct(output, targets)
@@ -135,6 +135,10 @@ def confidence(logits: Tensor) -> Tensor:
 
 def correct(logits: Tensor, targets: Tensors) -> Tensor:
     return (logits.argmax(dim=1) == targets["labels"]).float()
+
+
+def probability(logits: Tensor, targets: Tensors) -> Tensor:
+    return logits.softmax(dim=1).gather(1, targets["labels"][:, None])[:, 0]
 
 
 def margin(logits: Tensor, targets: Tensors) -> Tensor:
