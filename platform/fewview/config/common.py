@@ -23,8 +23,10 @@ CHANGEABLE_KEYS = {"views", "cameras", "precision", "selector"}
 
 
 class Epsilon(Keys):
-    start: float = key(0.95, "selector", "The chance of a random camera when a stage starts.", ge=0, le=1)
-    end: float = key(0.05, "selector", "The chance of a random camera when a stage ends.", ge=0, le=1)
+    start: float = key(
+        0.95, "selector", "Q-learning's chance of a random camera as a stage starts.", ge=0, le=1
+    )
+    end: float = key(0.05, "selector", "That chance as the stage ends.", ge=0, le=1)
     shape: Literal["linear", "cosine", "exponential"] = key("linear", "selector", "How it falls.")
 
 
@@ -34,7 +36,10 @@ class RecipeKeys(Keys):
     )
     backbone: str = key("resnet18.tv_in1k", "network", "A timm model, `googlenet` or `file.py:Name`.")
     aggregator: str = key(
-        "max", "network", "How `classify` pools the views: `max`, `mean` or `file.py:Name`.", legacy="max"
+        "attention",
+        "network",
+        "How `classify` pools the views: `attention`, `max`, `mean` or `file.py:Name`.",
+        legacy="max",
     )
     stages: tuple[StageName, ...] = key(
         STAGES, "evaluation", "The stages to train; `--from` supplies others."
@@ -52,7 +57,7 @@ class RecipeKeys(Keys):
         (1, 4), "task", "The least and most random views of a sample in the task stage; null for all."
     )
     view_groups: tuple[PositiveInt, ...] = key(
-        (), "task", "Also learn from a sample's views in groups of these sizes.", legacy=[]
+        (1, 2), "task", "Also learn from a sample's views in groups of these sizes.", legacy=[]
     )
     lr: float = key(1.5e-4, "task", "The backbone's highest learning rate.", gt=0)
     head_lr_factor: float = key(10.0, "task", "The other layers' learning rate, as a multiple of `lr`.", gt=0)
@@ -73,13 +78,18 @@ class RecipeKeys(Keys):
         "two_branch", "selector", "`two_branch`, `no_camera`, `no_feature`, `transformer` or `file.py:Name`."
     )
     learning: str = key(
-        "q_learning", "selector", "How the selector learns: `q_learning` is the paper's.", legacy="q_learning"
+        "all_actions",
+        "selector",
+        "How the selector learns: `all_actions`, or the paper's `q_learning`.",
+        legacy="q_learning",
     )
     reward: str = key(
-        "margin", "selector", "`task`, `loss_delta`, `margin` (classes only) or `file.py:Name`."
+        "probability",
+        "selector",
+        "`task`, `loss_delta`, `file.py:Name`, or for classes `probability` or `margin`.",
     )
     epsilon: Epsilon = Epsilon()
-    gamma: float = key(0.99, "selector", "The discount on later rewards.", ge=0, le=1)
+    gamma: float = key(0.99, "selector", "Q-learning's discount on later rewards.", ge=0, le=1)
     selector_lr: float = key(1e-3, "selector", "The selector's highest learning rate.", gt=0)
     selector_epochs: int | None = key(
         None, "selector", "Epochs of the selector stage; null for `epochs`.", ge=1
@@ -92,7 +102,7 @@ class RecipeKeys(Keys):
         ge=0,
     )
     plain_copy: bool = key(
-        False, "selector", "The selector learns on the plain views beside those copies.", legacy=False
+        True, "selector", "The selector learns on the plain views beside those copies.", legacy=False
     )
 
     joint_lr_factor: float = key(0.4, "joint", "The joint learning rate, as a multiple of `lr`.", gt=0)

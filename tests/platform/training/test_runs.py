@@ -68,8 +68,8 @@ def test_tensorboard_reads_the_metrics(shape_run):
     assert logged == [(row["epoch"], pytest.approx(row["loss"])) for row in shape_run.history("joint")]
 
 
-def test_the_joint_stage_encodes_two_views_a_sample(shape_run):
-    assert shape_run.history("joint")[0]["images"] == 2 * 48  # 42 samples fill four batches of 12
+def test_the_joint_stage_encodes_the_chosen_views_and_one_rival(shape_run):
+    assert shape_run.history("joint")[0]["images"] == 3 * 48  # 42 samples fill four batches of 12
 
 
 def test_what_would_be_lost_or_mixed_is_refused(quick_recipe, shape_store, shape_run, tmp_path):

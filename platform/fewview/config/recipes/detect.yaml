@@ -4,6 +4,7 @@ backbone: resnet18.tv_in1k
 epochs: 8
 batch: 1
 train_views: [2, 4]
+view_groups: []
 optimizer: adamw
 lr: 2.0e-4
 head_lr_factor: 5

@@ -1,8 +1,10 @@
 # MVCNN and MVSelect as the paper trains them, on a store of 224 px.
 task: classify
+aggregator: max
 epochs: 10
 batch: 8
 train_views: null
+view_groups: []
 optimizer: adam
 lr: 5.0e-5
 head_lr_factor: 1

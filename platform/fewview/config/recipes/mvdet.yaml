@@ -4,6 +4,7 @@ backbone: resnet18.tv_in1k
 epochs: 10
 batch: 1
 train_views: null
+view_groups: []
 optimizer: adam
 lr: 5.0e-4
 head_lr_factor: 1

@@ -3,7 +3,7 @@ task: transmit
 stages: [task, selector]
 epochs: 10
 validations: 2
+view_groups: []
 views: 6
-reward: loss_delta
 gamma: 0.5
 augmented_copies: 1
