@@ -1,7 +1,5 @@
 """What each camera would earn if it were taken next, and how far a choice falls short of the best."""
 
-import math
-
 import torch
 from torch import Tensor
 
@@ -51,7 +49,7 @@ def candidate_rewards(
 ) -> Tensor:
     """[B, N] what each episode would earn if it ended with each of its `candidates`; 0 for other cameras."""
     rewards, views = torch.zeros(candidates.shape, device=candidates.device), state.cameras.shape[1] + 1
-    at_once = max(1, VALUES_AT_ONCE // (views * math.prod(held.network.feature_shape)))
+    at_once = max(1, VALUES_AT_ONCE // (views * held.features[0, 0].numel()))
     for pairs in candidates.nonzero().split(at_once) if candidates.any() else ():
         episode, camera = pairs.unbind(dim=1)
         cameras = torch.cat([state.cameras[episode], camera[:, None]], dim=1)

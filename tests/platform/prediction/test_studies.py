@@ -70,9 +70,10 @@ def test_flops_equal_a_count_by_hand(studied_run):
     view = 16**2 * 64 * 3 * 7**2 + 4 * 8**2 * 64 * 64 * 9  # ResNet-18's stem and first stage at 32 px
     for side, width in ((4, 128), (2, 256), (1, 512)):
         view += side**2 * width * (3 * width * 9 + width // 2 * (9 + 1))
-    head = 512 * len(studied_run.record.manifest.classes)
-    assert every["flops"] == {"backbone": 12 * view, "head": head, "selector": 0}
-    assert few["flops"] == {"backbone": 2 * view, "head": head, "selector": 256 * (512 + 256 + 256 + 1 + 12)}
+    embedding, head = 192 * (512 + 3 * 192), 192 * (2 * 192 + len(studied_run.record.manifest.classes))
+    selector = 256 * (512 + 256 + 256 + 1 + 12)
+    assert every["flops"] == {"backbone": 12 * view, "head": 12 * embedding + head, "selector": 0}
+    assert few["flops"] == {"backbone": 2 * view, "head": 2 * embedding + head, "selector": selector}
 
 
 def test_a_ray_weakens_with_each_cell_that_it_crosses():

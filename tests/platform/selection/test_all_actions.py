@@ -20,8 +20,6 @@ from fewview_base.errors import InputError
 class Largest(TaskNetwork):
     """It is its own view source: camera n's feature is n + 1. Its answer is the largest one seen."""
 
-    feature_shape = (1,)
-
     def __init__(self):
         super().__init__()
         self.asked = []

@@ -23,10 +23,10 @@ def network_for(ordered, cameras=5):
 
 def test_attention_is_a_mean_weighted_by_the_softmax_of_its_gates():
     attention = Attention(3, 4)
-    attention.after = lambda pooled: 0
+    attention.after = torch.nn.Identity()  # The residual branch then doubles the mean.
     values, gates = torch.tensor([1.0, 5, 99]), torch.tensor([1.0, 3, 99]).log()
     embedded = torch.stack([values, gates], dim=1)[None]
-    assert attention.pool(embedded, torch.tensor([[True, True, False]])).item() == pytest.approx(4)
+    assert attention.pool(embedded, torch.tensor([[True, True, False]])).item() == pytest.approx(2 * 4)
 
 
 @pytest.mark.parametrize("ordered", [True, False])

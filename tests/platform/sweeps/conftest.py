@@ -33,7 +33,7 @@ OWN_CODE = """
             held = ray.get_runtime_context().get_assigned_resources().items()
             share = max((count for name, count in held if name.startswith("GPU")), default=0)
             (signals / "gpus" / str(os.getpid())).write_text(f"{{share}} of {{ray.get_gpu_ids()}}")
-        if (signals / "fail").exists() and step.views == 3:
+        if (signals / "fail").exists() and step.task.recipe.views == 3:
             raise MemoryError
         while (signals / "hold").exists() and calls > 4:  # past the first checkpoint
             (signals / f"held-{{os.getpid()}}").touch()

@@ -37,6 +37,18 @@ def test_a_shipped_sweep_runs_on_the_task_network_of_a_run(name, trials, shape_s
         assert run.recipe.cameras == theirs.recipe.cameras
 
 
+def test_sweeps_over_exploration_learn_as_the_paper_does(shape_store, trained, tiny, tmp_path):
+    def planned(name, source, keys):
+        planner = plan_sweep(load_sweep(name, keys), Store.open(shape_store), Location.of(tmp_path), source)
+        recipe = planner.recipe(planner.spec.cells()[0], 0)
+        return recipe.aggregator, recipe.learning
+
+    assert planned("rewards", None, tiny) == ("max", "q_learning")
+    assert planned("epsilon", trained, {}) == ("attention", "q_learning")
+    assert planned("views", trained, {}) == ("attention", "all_actions")
+    assert planned("views", trained, {"grid.epsilon.end": [0.05, 0.1]}) == ("attention", "q_learning")
+
+
 def test_every_shipped_sweep_is_a_valid_file():
     assert all(load_sweep(name, {}).spec.trial_count for name in SHIPPED)
 
@@ -132,7 +144,7 @@ def test_overrides_change_the_sweep_or_every_trial():
         "epsilon", overrides | {"resources.gpus": 0.5, "cameras": [0, 1], "recipe": "mvcnn"}
     ).spec
     assert spec.grid == {"epsilon.end": [0.1, 0.3], "views": [3]}
-    assert spec.set == {"stages": ["task", "selector"], "epsilon.shape": "cosine", "cameras": [0, 1]}
+    assert spec.set == load_sweep("epsilon", {}).spec.set | {"epsilon.shape": "cosine", "cameras": [0, 1]}
     assert (spec.seeds, spec.resources.gpus, spec.recipe) == (2, 0.5, "mvcnn")
 
 

@@ -37,8 +37,21 @@ def plain_correct(run, store, split):
     with torch.no_grad():
         features = backbone(torch.tensor((images - mean) / deviation).float()).reshape(len(rows), count, -1)
 
+    def layer(name, inputs):
+        weight, bias = (weights[f"aggregator.{name}.{part}"] for part in ("weight", "bias"))
+        if weight.dim() == 1:
+            return torch.layer_norm(inputs, weight.shape, weight, bias)
+        return inputs @ weight.T + bias
+
+    def with_branch(name, inputs):
+        return inputs + layer(f"{name}.3", layer(f"{name}.1", layer(f"{name}.0", inputs)).relu())
+
+    known = weights["aggregator.camera.weight"]  # An unordered store has one embedding for all.
+    values = with_branch("residual", layer("project.1", layer("project.0", features)) + known)
+
     def correct(cameras):
-        pooled = features[:, list(cameras)].amax(dim=1)
+        gates = layer("gates", values[:, list(cameras)]).softmax(dim=1)
+        pooled = with_branch("after", (gates * values[:, list(cameras)]).sum(dim=1))
         logits = pooled @ weights["classifier.weight"].T + weights["classifier.bias"]
         return 100.0 * (logits.argmax(dim=1).numpy() == store.labels[rows])
 
