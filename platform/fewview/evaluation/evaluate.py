@@ -116,6 +116,7 @@ def _findings(evaluation: Evaluation) -> Findings:
     found, task, test = evaluation.findings, evaluation.task, evaluation.networks[0].test
     samples, rows = test.scorer.samples, test.scorer.rows
     found |= {"metric": task.metric, "split": test.name, "samples": len(rows)}
+    found["label_model"] = samples.store.manifest.label_model
     found["repeated"] = len(np.intersect1d(rows, samples.store.repeated))
     found["advice"] = {"cameras": samples.in_use, "certain": False}  # This stands unless a study finds more.
     own = task.recipe.spec.evaluators

@@ -3,6 +3,7 @@
 from fewview.report.text import counted, interval, metric_name
 from fewview.runs.run import Findings
 from fewview.runs.shipped import Row, best_row, shipped_row
+from fewview_data.store.manifest import model_labelled
 
 SIGNIFICANT = 0.05
 HOW = {"selector": "that the selector chooses", "validation_best": "from a fixed choice of cameras"}
@@ -76,7 +77,7 @@ def views_to_compute(evaluation: Findings) -> list[str]:
 
 def sample_notes(evaluation: Findings) -> list[str]:
     """What a reader must know of the samples that were scored."""
-    notes = []
+    notes = [model_labelled(model)] if (model := evaluation.get("label_model")) else []
     if repeated := evaluation.get("repeated"):
         notes.append(
             f"The published splits share content: {repeated:,} of these samples also stand in an earlier "
