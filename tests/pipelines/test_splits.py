@@ -12,6 +12,7 @@ from fewview_data.store.manifest import Manifest
 from fewview_data.store.problems import object_split_problems
 from fewview_data.store.samples import Entry
 from fewview_data.store.splits import assign_splits
+from fewview_render.shapes import write_shapes
 
 FORMAT1 = Path(__file__).parents[1] / "platform" / "format1"
 
@@ -102,3 +103,10 @@ def test_a_split_is_a_torch_dataset(name, start):
         assert "12 objects in" in repr(store) and "4 cameras, 32 × 32" in repr(store)
     else:
         assert np.allclose(targets[1, 0], [store.column("people")[1][0][axis] for axis in "xy"])
+
+
+def test_a_store_keeps_the_validation_share_that_it_was_given(cli, tmp_path):
+    write_shapes(tmp_path / "meshes", train=4, test=1)
+    for options, held_out in (([], 6), (["--validation-share", 0.5], 12), ([], 12)):
+        assert cli("render", tmp_path / "meshes", tmp_path / "store", "--size", 16, *options).exit_code == 0
+        assert len(Store.open(tmp_path / "store").split("validation")) == held_out

@@ -15,6 +15,7 @@ from fewview_data.files.names import printable
 
 if TYPE_CHECKING:
     from fewview_data.fill.job import FillResult, Job
+    from fewview_data.store.manifest import Manifest
 
 LISTED_NOTES = 20
 MAX_SIDE = 8192
@@ -27,6 +28,12 @@ SplitFile = Annotated[
     typer.Option(metavar="FILE|none", help="A table or list of classes and splits, if not the source's own."),
 ]
 Timeout = Annotated[float, typer.Option(min=0.1, max=1e6, help="Seconds after which one sample is given up.")]
+ValidationShare = Annotated[
+    float | None,
+    typer.Option(
+        min=0.01, max=0.9, help="The part of a rig's frames, or of the training objects, to validate on."
+    ),
+]
 
 
 @app.command()
@@ -45,6 +52,7 @@ def render(
     colour: Annotated[bool, typer.Option(help="Draw colours and textures, or else plain grey.")] = True,
     only: Annotated[str, typer.Option(metavar="PATTERN", help="Take only the paths that fit.")] = "*",
     split_file: SplitFile = None,
+    validation_share: ValidationShare = None,
     prune: Prune = False,
     timeout: Timeout = 300,
     address: Address = None,
@@ -73,7 +81,7 @@ def render(
     source, target = Source.open(src), Location.of(store)
     earlier = None if target.is_vacant() else Manifest.read(target)
     job = render_job(source, settings, only, split_file, earlier)
-    _fill(dataclasses.replace(job, timeout=timeout), store, prune, address, json)
+    _fill(_finished(job, timeout, validation_share, earlier), store, prune, address, json)
 
 
 @app.command()
@@ -91,6 +99,7 @@ def prepare(
     ] = None,
     every: Annotated[int, typer.Option(min=1, metavar="N", help="For a rig: keep every Nth frame.")] = 1,
     split_file: SplitFile = None,
+    validation_share: ValidationShare = None,
     levels: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="BLACK WHITE", help="The range of values in images of more than 8 bits."),
@@ -126,7 +135,14 @@ def prepare(
         if every > 1:
             raise InputError("--every is for rigs, whose frames follow each other")
         job = photo_job(source, shape, not unordered, split_file, levels, earlier)
-    _fill(dataclasses.replace(job, timeout=timeout), store, prune, address, json)
+    _fill(_finished(job, timeout, validation_share, earlier), store, prune, address, json)
+
+
+def _finished(job: "Job", timeout: float, share: float | None, earlier: "Manifest | None") -> "Job":
+    """A store keeps its validation share until another is given."""
+    share = share or (earlier or job.manifest).validation_share
+    manifest = job.manifest.model_copy(update={"validation_share": share})
+    return dataclasses.replace(job, timeout=timeout, manifest=manifest)
 
 
 def _parse_size(text: str) -> tuple[int, int]:
