@@ -99,6 +99,8 @@ def test_the_detector_opens_with_its_own_networks(stored):
     assert scores[0].items() >= scores[1].items()
     (row,) = Predictor("detector", backend="torch").predict("rig", split="test")
     assert sorted(row["cameras"]) == [0, 1]
+    with pytest.raises(InputError, match="number of views"):
+        Predictor("detector", views="auto")
 
 
 def test_the_sweep_goes_on_under_the_same_ids(stored, trials_run_here):

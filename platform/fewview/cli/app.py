@@ -42,6 +42,9 @@ Cameras = Annotated[
 First = Annotated[
     str | None, typer.Option(metavar="CAMERA", help="By default the one that was best on validation.")
 ]
+Confidence = Annotated[
+    float | None, typer.Option(help="Stop once the answer is surer than this, from 0 to 1.")
+]
 OwnPart = Annotated[
     str | None, typer.Option(metavar="FILE.py:NAME", help="For a run that was trained with its author's own.")
 ]

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fewview.cli.app import Cameras, First, Network, OwnPart, PolicyName, Views, app, view_count
+from fewview.cli.app import Cameras, Confidence, First, Network, OwnPart, PolicyName, Views, app, view_count
 from fewview_base.errors import InputError
 
 
@@ -15,6 +15,7 @@ def export(
     views: Views = None,
     first: First = None,
     cameras: Cameras = None,
+    confidence: Confidence = None,
     network: Network = None,
     policy: PolicyName = None,
     selector: OwnPart = None,
@@ -31,6 +32,7 @@ def export(
         "views": view_count(views),
         "first": first,
         "cameras": cameras,
+        "confidence": confidence,
         "network": network,
     }
     options |= {"policy": policy, "selector": selector, "aggregator": aggregator, "backbone": backbone}

@@ -7,6 +7,7 @@ import typer
 
 from fewview.cli.app import (
     Cameras,
+    Confidence,
     First,
     Json,
     Network,
@@ -38,9 +39,7 @@ def predict(
     views: Views = None,
     first: First = None,
     cameras: Cameras = None,
-    confidence: Annotated[
-        float | None, typer.Option(help="Stop once the answer is surer than this, from 0 to 1.")
-    ] = None,
+    confidence: Confidence = None,
     split: Annotated[str, typer.Option(help="Of a store: train, validation, test or all.")] = "all",
     every: Annotated[int, typer.Option(min=1, metavar="N", help="For a rig: take every Nth frame.")] = 1,
     up: Annotated[

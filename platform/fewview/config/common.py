@@ -75,7 +75,9 @@ class RecipeKeys(Keys):
 
     views: int = key(2, "selector", "Views used of each sample: the paper's T.", ge=1)
     selector: str = key(
-        "two_branch", "selector", "`two_branch`, `no_camera`, `no_feature`, `transformer` or `file.py:Name`."
+        "two_branch",
+        "selector",
+        "`two_branch`, `no_camera`, `no_feature`, `transformer`, `file.py:Name`, or for people `cells`.",
     )
     learning: str = key(
         "all_actions",
@@ -86,7 +88,7 @@ class RecipeKeys(Keys):
     reward: str = key(
         "probability",
         "selector",
-        "`task`, `loss_delta`, `file.py:Name`, or for classes `probability` or `margin`.",
+        "`task`, `loss_delta`, `file.py:Name`; for classes `probability`, `margin`; for people `cell_loss`.",
     )
     epsilon: Epsilon = Epsilon()
     gamma: float = key(0.99, "selector", "Q-learning's discount on later rewards.", ge=0, le=1)

@@ -30,7 +30,7 @@ class Flops:
     """Of one sample, by the number of views that it takes."""
 
     def __init__(self, task: Task, model: Model, device: Device) -> None:
-        self.model, self.device = model, device
+        self.task, self.model, self.device = task, model, device
         views = device.tensors(stack_views([task.inputs.view(np.zeros(task.manifest.size, np.uint8), 0)]))
         self.view = count_flops(lambda: model.network.encode(views, self._state(1).cameras[0]))
 
@@ -53,7 +53,7 @@ class Flops:
         for count in counts.tolist():
             # The policy is asked after every view but the last that is allowed.
             asked = range(1, min(count + 1, strategy.views or 0))
-            heads = [count, *asked] if strategy.confidence is not None else [count]
+            heads = [count, *asked] if strategy.confidence is not None and self.task.confidence else [count]
             parts.append((count * self.view, sum(map(self._head, heads)), sum(map(self._selector, asked))))
         means = np.average(parts, axis=0, weights=sizes).tolist()
         return dict(zip(("backbone", "head", "selector"), means, strict=True))

@@ -102,6 +102,13 @@ class SampleBlock:
                 output = self.network.answer_embedded(self.embedded[row, taken], taken, mask)
             yield output, {name: values[index[part]] for name, values in self.targets.items()}
 
+    def states(self, index: Tensor, cameras: Tensor) -> Iterator[State]:
+        """In parts, the states of episodes on rows `index` [E] that have taken `cameras` [E, V]."""
+        for part in blocks(len(index), self._at_once(cameras.shape[1])):
+            row, taken = index[part], cameras[part].clamp(min=0)
+            features = self.held.all[row[:, None], taken]
+            yield State(self.rows[row], self.available[row], taken, cameras[part] != STOP, features)
+
     def counts(self, index: Tensor, cameras: Tensor) -> np.ndarray:
         """[E, K, C] of those answers."""
         task = self.task

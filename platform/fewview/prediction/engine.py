@@ -14,7 +14,7 @@ from fewview.runs.features import PIXELS_AT_ONCE
 from fewview.runs.models import Model
 from fewview.runtime.device import Device
 from fewview.selection.fixed_choice import FixedChoice, preferences
-from fewview.selection.policies import StopWhenConfident
+from fewview.selection.policies import StopWhenConfident, StopWhenLittleGain
 from fewview.selection.rollout import Policy, State, Steps, best_remaining, spread, steps
 from fewview.tasks.base import Prediction, Task
 from fewview.tasks.inputs import Arrays, stack_views
@@ -50,7 +50,9 @@ class Engine:
         self.policy: Policy = FixedChoice(device.tensor(table))
         if model.selector and strategy.fixed_choice is None:
             self.policy = model.policy
-        if strategy.confidence is not None:
+        if strategy.confidence is not None and task.predicts_gain:
+            self.policy = StopWhenLittleGain(model.policy, strategy.confidence)
+        elif strategy.confidence is not None:
             self.policy = StopWhenConfident(self.policy, self._confidence, strategy.confidence)
 
     def _confidence(self, state: State) -> Tensor:

@@ -90,6 +90,7 @@ def export_run(run: Run, folder: Location, options: Options) -> list[str]:
         "fixed_choice": [list(cameras) for cameras in strategy.fixed_choice or ()],
         "views": views,
         "confidence": strategy.confidence,
+        "stops_on_gain": task.predicts_gain,
         "threshold": strategy.threshold,
         "image_size": encoder.image_shape[:2],
     }

@@ -30,17 +30,21 @@ def predict(capture: Callable[[int], np.ndarray | None]) -> dict[str, Any]:
     remaining = list(MODEL["order"])
     cameras: list[int] = []
     features: list[np.ndarray] = []
+    enough, on_gain = MODEL["confidence"], MODEL["stops_on_gain"]
     while remaining and len(cameras) < MODEL["views"]:
         fixed: list[int] = next((each for each in MODEL["fixed_choice"] if each[:1] == cameras[:1]), [])
         camera = next(each for each in [*fixed, *remaining] if each in remaining)
         if cameras and "selector" in GRAPHS:
-            camera = max(sorted(remaining), key=on_views("selector", features, cameras).__getitem__)
+            values = on_views("selector", features, cameras)
+            camera = max(sorted(remaining), key=values.__getitem__)
+            if enough is not None and on_gain and np.exp(-max(values[camera], 0)) > enough:
+                break
         remaining.remove(camera)
         if (image := capture(camera)) is not None:
             cameras.append(camera)
             features.append(encode(image, camera))
-            enough = MODEL["confidence"]
-            if enough is not None and decode(on_views("head", features, cameras))["confidence"] > enough:
+            on_answer = enough is not None and not on_gain
+            if on_answer and decode(on_views("head", features, cameras))["confidence"] > enough:
                 break
     if not cameras:
         raise RuntimeError("no camera gave an image")

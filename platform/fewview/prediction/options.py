@@ -105,8 +105,11 @@ def _views(options: Options, task: Task, results: list[Row], count: int) -> int 
 
 
 def _stopping(run: Run, task: Task, found: dict[str, Any], options: Options, count: int) -> tuple[int, float]:
-    if not task.confidence:
-        raise InputError("This task's answers have no one confidence to stop on: give a number of views")
+    if not task.confidence and not (task.predicts_gain and "selector" in run.finished_stages()):
+        raise InputError(
+            f"{run.location} has no confidence to stop on: give a number of views. "
+            "A detector has one once its selector is trained as the recipe `detect` does by default"
+        )
     stopping = found.get("adaptive", {}).get("stopping")
     if options.confidence is not None:
         if not 0 <= options.confidence <= 1:

@@ -18,9 +18,11 @@ def adaptive_section(evaluation: Findings) -> Section:
     adaptive = evaluation["networks"][network]["adaptive"]
     rows = {row["policy"]: row for row in evaluation["results"] if row["network"] == network}
     chosen, every, stopping = rows["adaptive"], rows["all"], adaptive["stopping"]
+    sure = f"{100 * stopping['confidence']:g}% sure"
+    sure += " that no further camera would mend an error" * adaptive.get("on_gain", False)
     said = (
         f"With --views auto, prediction stops once the {network} network is more than "
-        f"{100 * stopping['confidence']:g}% sure, or at {stopping['most_views']} views. That takes a mean of "
+        f"{sure}, or at {stopping['most_views']} views. That takes a mean of "
         f"{chosen['views']:.2f} views and scores {chosen['score']:.1f}%, against {every['score']:.1f}% with "
         f"all {every['views']:.3g}. It was chosen on validation to lose at most {adaptive['loss']:g} points, "
         f"and scored {chosen['validation']:.1f}% against {every['validation']:.1f}% there."
@@ -34,6 +36,9 @@ def adaptive_section(evaluation: Findings) -> Section:
         with chart(pictures, caption, "Mean views", metric) as axes:
             points = [(point[views], point[score]) for point in adaptive["curve"]]
             axes.plot(*zip(*points, strict=True), ".-", label="adaptive")
+            if fixed := adaptive.get("fixed", [])[: stopping["most_views"]]:
+                counts, scores = ([point[name] for point in fixed] for name in ("views", score))
+                axes.plot(counts, scores, "s:", color="C1", label="a fixed number")
             axes.axhline(every[score], color="grey", linestyle="--", label="all views")
             mark = next(point for point in adaptive["curve"] if point["confidence"] == stopping["confidence"])
             axes.plot(mark[views], mark[score], "*", markersize=12, color="C3", label="chosen")

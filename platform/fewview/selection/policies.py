@@ -58,6 +58,24 @@ class Stopping:
     most_views: int
 
 
+def confidence_from_gains(gains: Tensor, remaining: Tensor) -> Tensor:
+    """[B] the chance that the best camera mends no error, if it mends a Poisson number with this mean."""
+    return (-gains.masked_fill(~remaining, 0).amax(dim=1).clamp(min=0)).exp()
+
+
+@dataclass(frozen=True)
+class StopWhenLittleGain:
+    """For a selector whose values are gains: takes the best camera, unless it is likely to change nothing."""
+
+    greedy: Greedy
+    threshold: float
+
+    def __call__(self, state: State) -> Tensor:
+        gains, remaining = self.greedy.values(state), state.remaining
+        enough = confidence_from_gains(gains, remaining) > self.threshold
+        return best_remaining(gains, remaining).masked_fill(enough, STOP)
+
+
 @dataclass(frozen=True)
 class StopWhenConfident:
     """Follows a policy, and stops the episodes whose confidence [B] is above their threshold."""

@@ -63,10 +63,16 @@ class Task(ABC):
     """The K operating points. Evaluation chooses among them on validation."""
     inputs: Inputs
     confidence: Callable[[Tensor], Tensor] | None = None
-    """How sure [B] each output is, from 0 to 1. Without it, episodes cannot stop early."""
+    """How sure [B] each output is, from 0 to 1. Episodes can stop early on it."""
+    predicts_gain = False
+    """The selector's values are the errors that each camera would mend, so episodes can stop on those."""
 
     def __init__(self, recipe: Recipe, manifest: Manifest) -> None:
         self.recipe, self.manifest = recipe, manifest
+
+    @property
+    def can_stop(self) -> bool:
+        return self.predicts_gain or self.confidence is not None
 
     @abstractmethod
     def build_network(self, pretrained: bool) -> TaskNetwork:

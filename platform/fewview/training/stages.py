@@ -111,9 +111,8 @@ class SelectingStage(Stage):
         self.model, self.selector, self.rule = model, model.policy.selector, rule
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        return [
-            {"params": list(self.selector.parameters()), "lr": self.recipe.selector_lr, "weight_decay": 0}
-        ]
+        lr = self.recipe.selector_lr * getattr(self.selector, "lr_factor", 1)
+        return [{"params": list(self.selector.parameters()), "lr": lr, "weight_decay": 0}]
 
     def _episodes(self, batch: Batch, progress: float, source: ViewSource) -> LearningBatch:
         tensor, uniform = self.device.tensor, self.batches.uniform(batch)

@@ -3,6 +3,7 @@ from unittest.mock import patch
 import pytest
 
 from fewview.config.loading import load_recipe
+from fewview.runs.run import Run
 from fewview.tasks.detect.crowd import write_crowd
 from fewview.training.pipeline import train_here
 from fewview.training.plan import plan_run
@@ -28,7 +29,16 @@ def hall(cli, tmp_path_factory):
     write_crowd(folder / "rig", frames=10)
     assert cli("prepare", folder / "rig", folder / "store", "--test-share", 0.2).exit_code == 0
     keys = {"stages": ["task", "selector"], "epochs": 1, "selector_epochs": 1, "views": 2, "validations": 1}
-    keys |= {"precision": "float32", "augmented_copies": 0, "examples": 0, "studies": ["next_best", "cost"]}
+    keys |= {"precision": "float32", "augmented_copies": 0, "examples": 0}
+    keys |= {"studies": ["adaptive", "next_best", "cost"]}
     keys |= {"detect.cell": 0.4, "detect.person_px": 24, "detect.threshold": 0.12}
     train_briefly_timed(load_recipe("detect", keys), folder / "store", folder / "run")
     return folder
+
+
+@pytest.fixture(scope="session")
+def stopping_point(hall):
+    """A point of that run's `adaptive` curve at which some episodes stop early and some do not."""
+    found = Run.open(hall / "run").evaluation()["networks"]["fixed"]["adaptive"]
+    between = [point for point in found["curve"] if 1 < point["views"] < found["stopping"]["most_views"]]
+    return between[len(between) // 2]

@@ -201,8 +201,13 @@ def test_detections_are_those_that_were_evaluated_from_a_store_or_from_folders(h
     assert [each["camera"] for each in damaged["failed_cameras"]] == rows[0]["cameras"][:1]
     assert len(damaged["cameras"]) == 2 and rows[0]["cameras"][0] not in damaged["cameras"]
     assert (whole["cameras"], len(whole["people"])) == (rows[1]["cameras"], len(rows[1]["people"]))
-    with pytest.raises(InputError, match="number of views"):
-        Predictor(hall / "run", views="auto")
+
+
+def test_a_detector_stops_on_its_selectors_gain_as_was_evaluated(hall, stopping_point):
+    point = stopping_point
+    predictors = (Predictor(hall / "run", first=first, confidence=point["confidence"]) for first in range(5))
+    views = [len(row["cameras"]) for each in predictors for row in each.predict(hall / "store", split="test")]
+    assert np.mean(views) == pytest.approx(point["views"])
 
 
 def test_a_cluster_gives_the_same_rows(cli, ray_cluster, studied_run, predictor, store):

@@ -15,9 +15,9 @@ freeze_norm: true
 augment: true
 validations: 2
 views: 3
-selector: two_branch
-learning: q_learning
-reward: task
+selector: cells
+learning: all_actions
+reward: cell_loss
 epsilon: {start: 0.95, end: 0.05, shape: linear}
 gamma: 0.99
 selector_lr: 1.0e-3
@@ -28,3 +28,4 @@ plain_copy: false
 joint_lr_factor: 0.5
 joint_selector_lr: 1.0e-4  # one episode a step is too noisy for more
 joint_epochs: 6
+adaptive_loss: 1.0

@@ -43,7 +43,7 @@ def hall_rig() -> Rig:
 def write_crowd(folder: Path, frames: int = 120, seed: int = 0) -> None:
     """In each frame, up to eight people gather around some spot."""
     rig, rng = hall_rig(), np.random.default_rng(seed)
-    write_frames(folder, rig, {frame: _gathering(rig.ground, rng) for frame in range(frames)}, seed)
+    write_frames(folder, rig, {frame: gathering(rig.ground, rng) for frame in range(frames)}, seed)
 
 
 def write_frames(folder: Path, rig: Rig, frames: Mapping[int, np.ndarray], seed: int = 0) -> None:
@@ -72,7 +72,7 @@ def write_frames(folder: Path, rig: Rig, frames: Mapping[int, np.ndarray], seed:
     (folder / RIG_FILE).write_text(format_rig_file(rig), encoding="utf-8")
 
 
-def _gathering(ground: Ground, rng: np.random.Generator) -> np.ndarray:
+def gathering(ground: Ground, rng: np.random.Generator) -> np.ndarray:
     spot = rng.uniform(*np.transpose([ground.x, ground.y]))
     offers = rng.normal(spot, 1.5, (40, 2)).round(3)
     placed: list[np.ndarray] = []

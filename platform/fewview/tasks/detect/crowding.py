@@ -32,13 +32,25 @@ class CrowdedSamples(Samples):
     """A share of the augmented frames have guests, who come from the training split alone."""
 
     def __init__(
-        self, store: Store, inputs: Inputs, cameras: Sequence[int] | None, augment: bool, share: float
+        self,
+        store: Store,
+        inputs: Inputs,
+        cameras: Sequence[int] | None,
+        augment: bool,
+        share: float,
+        selector_inputs: Inputs | None = None,
     ) -> None:
         super().__init__(store, inputs, cameras, augment)
-        self.share = share * augment
+        self.share, self.selector_inputs = share * augment, selector_inputs
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return CrowdedSamples, (self.store, self.inputs, self.in_use, self.augment, self.share)
+        parts = self.store, self.inputs, self.in_use, self.augment, self.share, self.selector_inputs
+        return CrowdedSamples, parts
+
+    def for_selector(self) -> Samples:
+        if not self.selector_inputs:
+            return self
+        return CrowdedSamples(self.store, self.selector_inputs, self.in_use, self.augment, self.share)
 
     def annotation(self, row: int, seed: Seed | None) -> list[Person]:
         guest = self.guest(row, seed)

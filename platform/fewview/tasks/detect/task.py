@@ -8,16 +8,19 @@ from torch import Tensor
 
 from fewview.config.recipe import Recipe
 from fewview.modeling.network import TaskNetwork, Tensors
+from fewview.modeling.selectors import SelectorClass
 from fewview.selection.depth import DepthSensor
+from fewview.selection.learning import RuleClass
 from fewview.selection.rollout import Policy
 from fewview.tasks.base import Drawing, Example, Prediction, Task
+from fewview.tasks.detect.cell_learning import CellRegression, cell_selector
 from fewview.tasks.detect.columns import Columns
 from fewview.tasks.detect.crowding import CrowdedSamples
 from fewview.tasks.detect.cylinders import simulated_depth
 from fewview.tasks.detect.drawing import draw_frame
 from fewview.tasks.detect.heat_maps import find_peaks
 from fewview.tasks.detect.inputs import FrameInputs
-from fewview.tasks.detect.losses import peak_loss
+from fewview.tasks.detect.losses import cell_losses, peak_loss
 from fewview.tasks.detect.max_fov import MaxFov
 from fewview.tasks.detect.mvdet import MVDet, MVDeTr
 from fewview.tasks.inputs import Samples
@@ -30,6 +33,8 @@ from fewview_data.store.manifest import Manifest
 
 NETWORKS: dict[str, Callable[..., TaskNetwork]] = {"columns": Columns, "mvdet": MVDet, "mvdetr": MVDeTr}
 THRESHOLDS = tuple(step / 20 for step in range(2, 15))
+CELL_BY_CELL = ("cells", "all_actions", "cell_loss")
+"""Only this selector can learn this reward cell by cell. Any other pair learns one number a camera."""
 
 
 class Detection(Task):
@@ -43,6 +48,7 @@ class Detection(Task):
         self.inputs = FrameInputs(self.keys, self.rig)
         self.grid = self.inputs.grid
         self.thresholds = (self.keys.threshold,) if self.keys.threshold else THRESHOLDS
+        self.predicts_gain = (recipe.selector, recipe.learning, recipe.reward) == CELL_BY_CELL
 
     def build_network(self, pretrained: bool) -> TaskNetwork:
         return NETWORKS[self.keys.network](self.recipe, self.rig.cameras, self.grid, pretrained)
@@ -51,7 +57,18 @@ class Detection(Task):
         return peak_loss(output, targets["maps"])
 
     def rewards(self) -> dict[str, Callable[[Tensor, Tensors], Tensor]]:
-        return {"task": self._frame_moda}
+        return {"task": self._frame_moda, "cell_loss": _cell_reward}
+
+    def selectors(self) -> dict[str, SelectorClass]:
+        return super().selectors() | {
+            "cells": lambda _, shape: cell_selector(self.rig.cameras, self.grid, channels=shape[0])
+        }
+
+    def learning_rules(self) -> dict[str, RuleClass]:
+        rules = super().learning_rules()
+        if self.predicts_gain:
+            rules["all_actions"] = lambda task, greedy, reward, recipe: CellRegression(greedy, recipe.views)
+        return rules
 
     def _frame_moda(self, output: Tensor, targets: Tensors) -> Tensor:
         """From −1 to 1: an untrained network's flood of false alarms would swamp the Q-values."""
@@ -123,13 +140,22 @@ class Detection(Task):
 
     def samples(self, store: Store) -> Samples:
         recipe = self.recipe
-        return CrowdedSamples(store, self.inputs, recipe.camera_numbers, recipe.augment, self.keys.crowding)
+        # The cell selector trusts the calibration for what a camera sees, so its views are not cropped.
+        whole = self.keys.model_copy(update={"zoom": 0, "shift": 0})
+        for_selector = FrameInputs(whole, self.rig) if self.predicts_gain else None
+        return CrowdedSamples(
+            store, self.inputs, recipe.camera_numbers, recipe.augment, self.keys.crowding, for_selector
+        )
 
     def depth_sensor(self, samples: Samples) -> DepthSensor:
         return simulated_depth(self.rig, samples.annotations)
 
     def baselines(self, samples: Samples) -> dict[str, Policy]:
         return {"max_fov": MaxFov(self.rig.cameras, self.grid)}
+
+
+def _cell_reward(output: Tensor, targets: Tensors) -> Tensor:
+    return -cell_losses(output, targets["maps"]).sum(dim=(1, 2))
 
 
 def _found(prediction: Prediction) -> np.ndarray:
