@@ -100,7 +100,7 @@ class PlanDrawing:
         _stroke(self.image, pixels, colour, 2)
         _dot(self.image, pixels[-1], 5, colour)
         corner = (pixels[-1] + (8, -5)).astype(int).tolist()
-        cv2.putText(self.image, name, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, 1, cv2.LINE_AA)
+        cv2.putText(self.image, name, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.45, WHITE, 1, cv2.LINE_AA)
 
     def camera(self, camera: Camera, colour: Colour) -> None:
         """Its place and heading; at the picture's edge if it stands further out."""
