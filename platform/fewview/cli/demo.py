@@ -34,7 +34,7 @@ def _shapes(folder: Path) -> None:
 def _crowd(folder: Path) -> None:
     from fewview.tasks.detect.crowd import write_crowd
 
-    write_crowd(folder)
+    write_crowd(folder, frames=280)
 
 
 DEMOS = {
@@ -44,7 +44,11 @@ DEMOS = {
         "epochs=12 lr=5e-4 train_views=[2,6] freeze_norm=false classify.frozen=1 "
         "selector_epochs=80 joint_epochs=2 joint_lr_factor=0.05",
     ),
-    "detect": Demo(_crowd, "prepare", "epochs=3 views=2 joint_epochs=1 augmented_copies=1 detect.cell=0.25"),
+    "detect": Demo(
+        _crowd,
+        "prepare --validation-share 0.55",
+        "epochs=3 views=2 joint_epochs=1 augmented_copies=1 detect.cell=0.25",
+    ),
 }
 
 

@@ -17,6 +17,7 @@ from fewview.evaluation.scoring import CameraSet, best_threshold
 from fewview.tasks.base import Task
 
 EVERY_SIZE_UP_TO = 24
+ALWAYS_CHEAP = 24
 LEAST_CANDIDATES = 8
 Measured = tuple[np.ndarray, np.ndarray]
 """For some sets, the counts [R, S, K, C] and the task's losses [R, S]."""
@@ -69,9 +70,12 @@ class CameraSearch:
     def run(self) -> Iterator[BestOfSize]:
         """From one camera up to the whole rig: exhaustively while that is cheap, and then greedily."""
         best: list[CameraSet] = [()] * len(self.choosers)
-        exhaustive = True
+        cheap = True
         for size in sizes_of(len(self.cameras)):
-            exhaustive &= size == 1 or math.comb(len(self.cameras), size) <= self.most_sets(size)
+            count = math.comb(len(self.cameras), size)
+            cheap &= size == 1 or count <= self.most_sets(size)
+            # So few sets cost no more than the folds' greedy steps would.
+            exhaustive = cheap or count <= ALWAYS_CHEAP
             every = list(itertools.combinations(self.cameras, size)) if exhaustive else []
             ranked = self._ranked([every] * len(best)) if exhaustive else self._grown(best, size)
             best = [choices[0].cameras for choices in ranked]
