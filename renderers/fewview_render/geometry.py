@@ -115,10 +115,27 @@ def has_hue(colours: np.ndarray | None) -> bool:
 
 
 def to_colours(values: np.ndarray) -> np.ndarray:
-    """RGB [N, 3] as uint8. Files hold 0-255 or 0-1, and only the values tell which."""
-    if not 0 <= values.min() <= values.max() <= 255:
-        raise InputError("colours must lie from 0 to 1, or from 0 to 255")
-    return np.rint(values * 255 if values.max() <= 1 else values).astype(np.uint8)
+    """RGB [N, 3] as uint8. Only a file's values tell which scale it uses."""
+    if not (white := white_of(values)):
+        raise InputError("colours must lie from 0 to 1, to 255 or to 65,535")
+    return np.rint(values * (255 / white)).astype(np.uint8)
+
+
+def white_of(values: np.ndarray) -> int | None:
+    """The scale of colours, or None for values that can be no colours."""
+    least, greatest = values.min(), values.max()
+    if not 0 <= least <= greatest <= 65535:
+        return None
+    if greatest <= 255:
+        return 1 if greatest <= 1 else 255
+    # Laser scanners write 16 bits. A value just past 255 is more likely a fault.
+    return 65535 if greatest > 4095 and not (values % 1).any() else None
+
+
+def without_overshoot(colours: np.ndarray) -> np.ndarray:
+    """Fitted or filtered colours stray a little past 0 and 1, and must not pass for dark ones in bytes."""
+    is_share = -0.1 <= colours.min() <= colours.max() < 2
+    return colours.clip(0, 1) if is_share else colours
 
 
 def checked_coordinates(values: np.ndarray, what: str) -> np.ndarray:

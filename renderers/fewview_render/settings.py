@@ -14,7 +14,7 @@ from fewview_render.layouts import LAYOUTS, Layout, View
 
 SUFFIXES = frozenset({".off", ".obj", ".stl", ".ply", ".glb", ".gltf", ".npy", ".pcd", ".xyz", ".bin"})
 REVISION = 1
-_REVISED_SUFFIXES = (".obj", ".ply", ".glb", ".gltf", ".xyz", ".txt", ".csv")
+_REVISED_SUFFIXES = (".obj", ".ply", ".glb", ".gltf", ".npy", ".xyz", ".txt", ".csv")
 _UNSTATED = {"version": 1, "revision": 0}
 
 BACKENDS = ("raster", "pyrender")

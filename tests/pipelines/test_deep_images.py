@@ -1,6 +1,7 @@
 """Images of more than 8 bits share one scale in a store."""
 
 import io
+import struct
 
 import cv2
 import numpy as np
@@ -74,6 +75,13 @@ def test_missing_values_are_black_and_set_no_scale(prepare, tmp_path):
     assert prepare().images([0], [0])[0][0, :6].tolist() == [0, 0, 0, 0, 4, 5]
 
 
+def test_a_hot_pixel_sets_no_scale(prepare, tmp_path):
+    pixels = GREY.astype("u2") * 16
+    pixels[-1, -1] = 65535
+    write(tmp_path / "photos/cup/train", "a", pixels)
+    assert np.array_equal(prepare().images([0], [0])[0], GREY)
+
+
 def test_deep_alpha_and_rotation_are_honoured():
     red = np.full((4, 4, 4), (0, 0, 4095, 26214), "u2")
     content = cv2.imencode(".png", red)[1].tobytes()
@@ -134,3 +142,42 @@ def test_a_stack_of_pages_is_refused_by_name():
     page.save(file := io.BytesIO(), "TIFF", save_all=True, append_images=[page])
     with pytest.raises(InputError, match="a stack of pages"):
         stored_photo(file.getvalue(), "a", (16, 16), Scale((0, 255)))
+
+
+def tiff(channels, photometric, planar=1):
+    """2 × 2 pixels of 16 bits, which all have the value 4095."""
+    data = struct.pack("<H", 4095) * 4 * channels
+    tags = {
+        256: 2,
+        257: 2,
+        258: 16,
+        259: 1,
+        262: photometric,
+        273: 8,
+        277: channels,
+        279: len(data),
+        284: planar,
+    }
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    return (
+        struct.pack("<4sI", b"II*\0", 8 + len(data))
+        + data
+        + struct.pack("<H", len(tags))
+        + entries
+        + bytes(4)
+    )
+
+
+@pytest.mark.parametrize(
+    ("layout", "feature"),
+    [
+        *(((channels, 1), f"{channels} channels that are neither grey nor RGB") for channels in (2, 3, 4, 5)),
+        ((1, 0), "zero as white"),
+        ((3, 2, 2), "its colours in separate planes"),
+    ],
+)
+def test_a_deep_tiff_that_would_be_misread_is_refused_by_name(layout, feature):
+    for plain in (tiff(1, 1), tiff(3, 2)):
+        assert (decode_image(stored_photo(plain, "a", (2, 2), Scale((0, 4095)))) == 255).all()
+    with pytest.raises(InputError, match=feature):
+        stored_photo(tiff(*layout), "a", (2, 2), Scale((0, 4095)))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,32 @@ def test_a_model_folder_is_no_class(tmp_path):
     assert listed(write(tmp_path, ["chair/0/model.off", "chair/1/model.off"])) == {
         f"chair/{number}/model.off": ("chair", None) for number in range(2)
     }
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["set/cup/model_a.obj", "set/cup/model_b.obj", "set/bed/model_a.obj"],
+        ["test/cup/model.obj", "train/cup/model.obj"],
+    ],
+)
+def test_a_class_folder_is_no_model_folder(tmp_path, names):
+    classes = [label for label, _ in listed(write(tmp_path, names)).values()]
+    assert classes == [name.split("/")[1] for name in sorted(names)]
+
+
+def test_the_buffers_of_gltf_files_are_no_scans(tmp_path):
+    files = {"cup/data/a.bin": bytes(48), "bed/b.bin": bytes(36), "cup/scan.bin": struct.pack("<f44x", 1)}
+    assert [*listed(write(tmp_path, ["cup/a.gltf", "bed/b.glb"], files))] == [
+        "bed/b.glb",
+        "cup/a.gltf",
+        "cup/scan.bin",
+    ]
+
+
+def test_a_table_of_points_with_a_column_of_words_is_a_cloud(tmp_path):
+    write(tmp_path, files={"cup/test/a.csv": "part,x,y,z\nleg,1,2,3\ntop,2,3,4"})
+    assert listed(tmp_path) == {"cup/test/a.csv": ("cup", "test")}
 
 
 @pytest.mark.parametrize("pattern", ["{}/model_{:06}.obj", "{}_normal/{:06}.obj"])
@@ -128,8 +155,28 @@ def test_a_class_that_a_table_spells_in_two_ways_is_one(tmp_path):
     assert list(listed(tmp_path).values()) == [("thé_pot", "train"), ("thé_pot", "train"), (None, None)]
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"all.csv": "Object Name,Class Label,is_test\na,cup,False\na.v2,bed,True"},
+        {"all.csv": "file,class,is_train\na.off,cup,1\na.v2.off,bed,0"},
+        {"train.txt": "a.off cup", "test.txt": "a.v2.off\tbed"},
+    ],
+)
+def test_other_ways_to_list_classes_and_splits(tmp_path, files):
+    expected = {"a.off": ("cup", "train"), "a.v2.off": ("bed", "test")}
+    assert listed(write(tmp_path, expected, files)) == expected
+
+
+def test_a_table_that_cuts_class_names_short_merges_no_classes(tmp_path):
+    expected = {f"{name}/test/{name}_1.off": (name, "test") for name in ("bed", "flower", "flower_pot")}
+    rows = "".join(f"{name}_1,{name.split('_')[0]},test\n" for name, _ in expected.values())
+    assert listed(write(tmp_path, expected, {"metadata.csv": f"object_id,class,split\n{rows}"})) == expected
+
+
 def test_tables_of_something_else_change_nothing(tmp_path):
     tables = {"sizes.csv": "id,volume\na,3\n", "out.csv": "sample,label,confidence\ncup/a.off,bed,0.6\n"}
+    tables |= {"test_results.csv": "name,label\na,bed\n", "rooms.csv": "name,set\na,kitchen\n"}
     assert listed(write(tmp_path, ["cup/a.off", "bed/b.off"], tables))["cup/a.off"] == ("cup", None)
     with pytest.raises(InputError, match=r"sizes\.csv names objects, but gives no class"):
         listed(tmp_path, split_file=tmp_path / "sizes.csv")
@@ -159,7 +206,10 @@ def test_ilab_keeps_its_published_split(tmp_path, pattern):
         for number, split in enumerate(["test", "train", "val"])
         for camera in range(2)
     ]
-    job = photo_job(Source.open(write(tmp_path, names)))
+    numbered = "".join(
+        f"{Path(name).name} {int('train-' in name)}\n" for name in names if "train_img" in name
+    )
+    job = photo_job(Source.open(write(tmp_path, names, {"train_img.txt": numbered})))
     assert sorted((item.label, item.split, item.hashed_split) for item in job.items) == [
         (label, split, False) for label in ("car", "train") for split in ("test", "train", "validation")
     ]
@@ -170,6 +220,7 @@ def test_ilab_keeps_its_published_split(tmp_path, pattern):
     [
         "cup/train/{o}_r_{a:03.0f}.png",
         "cup/train/{o}_{a:g}.png",
+        "cup/train/{o}-{a:03.0f}.png",
         "train/cup/{o}_az{a:g}_el30.png",
         "cup/{o}_{a:.1f}deg.jpg",
         "{o}__{a:.0f}.png",
@@ -188,6 +239,20 @@ def test_views_named_by_degrees_have_a_camera_each(pattern, step):
     assert [[cameras.index(view) for view in one.views] for one in sets] == [
         list(v) for v in objects.values()
     ]
+
+
+@pytest.mark.parametrize(
+    "views",
+    [
+        [f"{angle:03}" for angle in range(0, 360, 2)],
+        ["000", "010", "020"],
+        [f"{azimuth:03}_030" for azimuth in range(0, 360, 30)],
+        [f"{elevation}_{azimuth:03}" for elevation in (30, 60) for azimuth in range(0, 360, 90)],
+    ],
+)
+def test_fine_steps_short_arcs_and_two_angles_are_degrees_too(views):
+    sets, cameras = find_sets([f"cup/train/cup_{n}_{view}.png" for n in (10, 20) for view in views], True)
+    assert [(one.path, one.views) for one in sets] == [(f"cup/train/cup_{n}", cameras) for n in (10, 20)]
 
 
 def test_the_reported_views_by_degrees_are_twelve_cameras(filled):

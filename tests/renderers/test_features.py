@@ -91,6 +91,9 @@ def test_alpha_modes(backend, front, gltf, mode, expected):
         ("Kd 0 0 0\nmap_d -imfchan g a.png", [283] * 3, [0] * 3),
         ("Kd 0 0 0\nd 0.5\nTr 1", [142] * 3, [142] * 3),
         ("Kd 1 0 0\nTr 1.000000", R, R),
+        ("Kd 1 \\\r\n  0 0", R, R),
+        ("map_Kd a.png -s -1 1 1", G, R),
+        ("map_Kd -o 0.500 0.000 -s 1.000 a.png", G, R),
         ("Kd 0 0 0\nTr 0.25", [71] * 3, [71] * 3),
     ],
 )
@@ -104,6 +107,59 @@ def test_of_two_faces_on_one_side_the_later_shows(backend, front):
     files = {"m.mtl": b"newmtl m\nKd 1 0 0\nnewmtl n\nKd 0 1 0"}
     image = front(OBJ + b"usemtl n\nf 3 4 1 2\n", "a.obj", files, backend=backend)
     assert image[4:28, 4:28] == lit([[G] * 24] * 24)
+
+
+def test_a_colour_image_without_alpha_that_is_also_map_d_is_opaque(front, png):
+    files = {"m.mtl": b"newmtl m\nmap_Kd a.png\nmap_d a.png", "a.png": png(QUARTERS)}
+    assert front(OBJ, "a.obj", files)[8::16, 8::16] == lit(QUARTERS)
+
+
+def test_joined_obj_files_keep_their_own_materials_of_one_name():
+    files = {"m.mtl": b"newmtl m\nKd 1 0 0", "n.mtl": "newmtl m\nKd 0 0 1".encode("utf-16")}
+    more = b"mtllib n.mtl m.mtl\nusemtl m\nfo 1 2 \\ \n 3\nusemtl Default_OBJ\nf 2 3 4"
+    assert read(OBJ + more, "a.obj", files).face_colours.tolist() == [R, R, B, W]
+
+
+def test_colours_that_stray_past_0_and_1_stay_bright():
+    floats = "property float red\nproperty float green\nproperty float blue"
+    files = {"a.obj": VERTICES.replace(b"\n", b" 1.02 0.2 -0.01\n")}
+    files["a.ply"] = ply("", "", floats, ["1.02 0.2 -0.01"] * 4)
+    files["a.xyz"] = b"x y z r g b\n" + files["a.obj"].replace(b"v ", b"")
+    for name, content in files.items():
+        assert read(content, name).colours.tolist() == [[255, 51, 0]] * 4
+
+
+@pytest.mark.parametrize("statements", ["map_Kd same.png", "map_Kd white.png", "Kd 0 0 0"])
+def test_a_material_does_not_darken_vertex_colours_that_it_only_repeats(front, png, statements):
+    shown = [128, 0, 0]
+    files = {"m.mtl": f"newmtl m\n{statements}".encode(), "same.png": png([[shown]]), "white.png": png([[W]])}
+    painted = OBJ.replace(VERTICES, VERTICES.replace(b"\n", b" 0.5 0 0\n"))
+    assert front(painted, "a.obj", files)[9, 9] == lit(shown)
+
+
+@pytest.mark.parametrize(
+    ("names", "by_vertex", "shown"),
+    [
+        ("red green blue", "255 0 0", R),
+        ("red green blue", "192 192 192", B),
+        ("color_red color_green color_blue", "0 255 0", G),
+        ("ambient_red ambient_green ambient_blue r g b", "9 9 9 0 255 0", G),
+    ],
+)
+def test_a_ply_shows_the_colours_of_its_vertices_or_else_of_its_faces(front, names, by_vertex, shown):
+    def properties(names):
+        return "\n".join(f"property uchar {name}" for name in names.split())
+
+    faces = f"element face 1\nproperty list uchar int vertex_indices\n{properties('red green blue')}"
+    content = ply(faces, "4 0 1 2 3 0 0 255", properties(names), [by_vertex] * 4)
+    assert front(content, "a.ply")[9, 9] == lit(shown)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "colour"), [("uchar gray", "50", [50] * 3), ("list uchar float color", "4 0 1 0 1", G)]
+)
+def test_a_ply_colour_in_one_property(kind, values, colour):
+    assert read(ply("", "", f"property {kind}", [values] * 4), "a.ply").colours.tolist() == [colour] * 4
 
 
 def test_a_glossy_metal_has_the_colour_of_its_reflections(front, gltf):
@@ -234,6 +290,7 @@ def test_an_obj_is_refused_with_the_name_of_the_feature(png, more, statements, r
         ({"extensionsRequired": ["EXT_meshopt_compression"]}, "EXT_meshopt_compression"),
         ({"extensionsRequired": ["KHR_texture_basisu"]}, "KHR_texture_basisu"),
         ({"extensionsRequired": ["VENDOR_anything"]}, "VENDOR_anything"),
+        ({"materials": [{"extensions": {"KHR_materials_common": {}}}]}, "KHR_materials_common"),
         ({"asset": {"version": "1.0"}}, "glTF 1.0"),
         ({"accessors": [{"count": 3 * 10**9, "type": "VEC3", "componentType": 5126}]}, "the limit is"),
         ({"nodes": [{"children": [0]}], "scenes": [{"nodes": [0]}]}, "its own ancestor"),

@@ -66,6 +66,8 @@ def test_a_data_frame_without_names(index, header):
         "r g b time",
         "nx ny nz label",
         "intensity r g b label",
+        "intensity r g b label label",
+        "intensity nx ny nz label label",
         "r g b label label",
         "intensity r g b nx ny nz",
         "r g b nx ny nz label",
@@ -79,6 +81,46 @@ def test_without_a_heading_the_values_tell_the_columns(columns):
     array = io.BytesIO()
     np.save(array, FRAME[names].to_numpy())
     assert_holds(read_geometry(array.getvalue(), "a.npy", RenderSettings()), names)
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "id,pos_x,pos_y,pos_z,color_red,color_green,color_blue",
+        "serial,X_m,Y_m,Z_m,colors:0,colors:1,colors:2",
+        "Point,Easting,Northing,Elevation,R,G,B",
+        ",a,b,c,d,e,f",
+    ],
+)
+def test_other_names_for_the_columns(heading):
+    assert_holds(read(f"{heading}\n" + FRAME[[*"xyzrgb"]].set_index(FRAME.label).to_csv(header=False)), "r")
+
+
+def plain(*colour):
+    return np.tile(colour, (60, 1))
+
+
+SHADED = FRAME.intensity.to_numpy()[:, None] * [3, 2, 1] // 3
+
+
+@pytest.mark.parametrize(
+    ("columns", "colours"),
+    [
+        ([FRAME.intensity, plain(0, 0, 255)], plain(0, 0, 255)),
+        ([plain(220, 20, 20), FRAME.intensity], plain(220, 20, 20)),
+        ([plain(0.8, 0.2, 0.2, 1)], plain(204, 51, 51)),
+        ([SHADED, COLOURS[:, 0]], SHADED),
+        ([COLOURS[:, 0], SHADED], SHADED),
+        ([COLOURS * 257], COLOURS),
+        ([FRAME.intensity * 257, FRAME.label, FRAME.label], None),
+        ([FRAME.intensity, COLOURS * 257], COLOURS),
+        ([FRAME.intensity * 257, COLOURS], COLOURS),
+        ([COLOURS / 255, (POINTS - POINTS.min()) / np.ptp(POINTS)], COLOURS),
+    ],
+)
+def test_colours_are_told_from_their_neighbours(columns, colours):
+    text = pd.DataFrame(np.column_stack([POINTS, *columns])).to_csv(header=False, index=False)
+    assert np.array_equal(read(text).colours, colours)
 
 
 @pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#NAME?", "#WERT!", "#####", "1.#QNAN"])

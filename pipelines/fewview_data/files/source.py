@@ -62,6 +62,10 @@ class Source:
         info = (self.root / path).info()
         return _stamp(info) if info.is_file else "absent"
 
+    def size(self, path: str) -> int:
+        """Of a listed file, whose stamp starts with it."""
+        return int(self.files[path].partition(":")[0])
+
     def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         if not self.zip_stamp:
             with (self.root / path).open() as file:

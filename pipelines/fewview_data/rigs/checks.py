@@ -35,11 +35,11 @@ def foot_errors(rig: Rig, people: Sequence[Person]) -> dict[str, float]:
     }
 
 
-def boxes_fit(rig: Rig, people: Sequence[Person]) -> bool:
-    """Whether everybody stands on the ground, and most cameras have boxes that prove the positions."""
+def boxes_fit(rig: Rig, people: Sequence[Person]) -> bool | None:
+    """Whether the boxes of most cameras prove the positions. None where there are no boxes."""
     boxed = [(camera, *boxes_in(people, number)) for number, camera in enumerate(rig.cameras)]
     agree = [_box_problem(camera, standing, boxes) is None for camera, standing, boxes in boxed if len(boxes)]
-    return 2 * sum(agree) > len(agree) and bool(rig.ground.contains(positions(people)).all())
+    return 2 * sum(agree) > len(agree) if agree else None
 
 
 def find_problems(rig: Rig, people: Sequence[Person]) -> list[str]:

@@ -14,7 +14,7 @@ from fewview_data.rigs.calibration.cameras import from_opencv_files, posed_camer
 from fewview_data.rigs.calibration.fitting import Optics
 from fewview_data.rigs.checks import boxes_fit
 from fewview_data.rigs.ground import Ground
-from fewview_data.rigs.labels import CORNERS
+from fewview_data.rigs.labels import CORNERS, positions
 from fewview_data.rigs.projection import has_negative_depths
 from fewview_data.rigs.rig import Person, Rig
 from fewview_data.rigs.rig_file import RIG_FILE
@@ -87,9 +87,12 @@ def read_rig(source: Source, layout: Layout, sizes: list[tuple[int, int]], groun
     for data_set in (WILDTRACK, MULTIVIEWX):
         if [name.lower() for name in layout.cameras] == [name.lower() for name in data_set.cameras]:
             rig = _right_handed(data_set.ground, cameras)
-            if np.allclose(cameras[0].translation, data_set.first_tvec, atol=0.01):
+            people = [person for frame in read_people(source, rig).values() for person in frame]
+            fit = boxes_fit(rig, people)
+            # Another scene may keep a data set's camera, so even that counts only if no boxes disagree.
+            if np.allclose(cameras[0].translation, data_set.first_tvec, atol=0.01) and fit is not False:
                 return rig
-            if boxes_fit(rig, [person for people in read_people(source, rig).values() for person in people]):
+            if fit and rig.ground.contains(positions(people)).all():
                 return rig
     raise InputError(
         f"{source.root} is laid out like Wildtrack or MultiviewX, but is another scene, and that layout does "

@@ -1,7 +1,9 @@
 """Image names that end in a view's angles, such as `cup_0001_r_030`, `obj1__5` or `cup_az-22.5_el30`."""
 
+import math
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 USUAL_VIEWS = 24
@@ -38,7 +40,32 @@ def are_degrees(views: Collection[tuple[float, ...]]) -> bool:
     if any(len(view) > 1 or view[0] < 0 or view[0] % 1 for view in views):
         return True
     last = max((view[0] for view in views), default=0)
-    return last > USUAL_VIEWS and 2 * len(views) <= last + 1
+    step = math.gcd(*(int(view[0]) for view in views)) if len(views) > 2 else 1
+    return step >= 5 or (last > USUAL_VIEWS and (step > 1 or 2 * len(views) <= last + 1))
+
+
+def with_earlier_angle(named: Mapping[str, AngleName]) -> dict[str, AngleName]:
+    """`cup_030_060` is a view of `cup` if every object has the same round angles in the place of 030."""
+    outer = {name.object: parse_angle_name(name.object) for name in named.values()}
+    angles = defaultdict(set)
+    for name in outer.values():
+        if not name or len(name.angles) > 1 or name.angles[0] % 1 or abs(name.angles[0]) > 360:
+            return dict(named)
+        angles[name.object].add(int(name.angles[0]))
+    first, *others = angles.values()
+    step = math.gcd(*first)
+    if (
+        len(first) < 2
+        or step < 15
+        or 360 % step
+        or any(2 * len(first & other) <= len(first) for other in others)
+    ):
+        return dict(named)
+    return {
+        path: AngleName(head.object, (*head.angles, *name.angles), f"{head.camera}_{name.camera}")
+        for path, name in named.items()
+        if (head := outer[name.object])
+    }
 
 
 def _padded(angle: float) -> str:

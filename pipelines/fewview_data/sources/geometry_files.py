@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+import struct
 
 from fewview_data.files.source import Source
 from fewview_data.sources.label_files import decoded
@@ -10,21 +10,29 @@ from fewview_data.sources.scans import is_scan_extra
 from fewview_render.readers import TABLE_SUFFIXES
 from fewview_render.settings import SUFFIXES
 
+SCAN_POINT_BYTES = 44
+_AXES = re.compile(r"(?=.*\bx\b)(?=.*\by\b)(?=.*\bz\b)", re.IGNORECASE)
 _ABOUT = re.compile(r"train|test|val|split|label|class|names|list|meta|readme|licen|note", re.IGNORECASE)
 _NUMBER = r"\"?[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\"?"
 _POINT = re.compile(rf"\s*{_NUMBER}(?:[\s,;]+{_NUMBER}){{2,}}[\s,;]*")
 _RESAMPLED = re.compile(r"modelnet\d+_(?:shape_names|train|test)\.txt")
 
 
-def geometry_files(paths: Sequence[str]) -> list[str]:
-    gltf_folders = {posixpath.dirname(path) for path in paths if path.lower().endswith(".gltf")}
+def geometry_files(source: Source) -> list[str]:
+    """A `.bin` file near a glTF file is its buffer, unless it has the length that a scan would state."""
+    gltf_folders = {posixpath.dirname(p) for p in source.files if p.lower().endswith((".gltf", ".glb"))}
+
+    def is_buffer(path: str) -> bool:
+        folders = path.split("/")[:-1]
+        near = any("/".join(folders[:depth]) in gltf_folders for depth in range(len(folders) + 1))
+        points, rest = divmod(source.size(path) - 4, SCAN_POINT_BYTES)
+        return near and (rest > 0 or source.head(path, 4) != struct.pack("<f", points))
 
     def is_object(path: str) -> bool:
         suffix = posixpath.splitext(path)[1].lower()
-        is_buffer = suffix == ".bin" and posixpath.dirname(path) in gltf_folders
-        return suffix in SUFFIXES and not is_buffer and not is_scan_extra(path)
+        return suffix in SUFFIXES and not is_scan_extra(path) and not (suffix == ".bin" and is_buffer(path))
 
-    return [path for path in paths if is_object(path)]
+    return [path for path in source.files if is_object(path)]
 
 
 def is_text(path: str) -> bool:
@@ -59,4 +67,7 @@ def text_up(source: Source) -> str | None:
 
 def _holds_points(source: Source, path: str) -> bool:
     lines = [line for line in decoded(source.head(path)).splitlines() if line.strip()]
-    return 2 * sum(1 for line in lines if _POINT.fullmatch(line)) > len(lines)
+    # Under a heading that names the axes, other columns may hold words.
+    headed = bool(lines and _AXES.match(lines[0]))
+    points = [line for line in lines if (_POINT.search if headed else _POINT.fullmatch)(line)]
+    return 2 * len(points) > len(lines)

@@ -49,7 +49,7 @@ def find_items(source: Source, only: str, split_file: str | Location | None, tex
         return fnmatch.fnmatchcase(path, only)
 
     found = Found()
-    paths = geometry_files(list(source.files))
+    paths = geometry_files(source)
     containers = [path for path in source.files if hdf5.is_hdf5(path)]
     if not any(map(fits, [*paths, *containers])):
         paths = text_clouds(source)

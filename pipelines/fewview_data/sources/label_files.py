@@ -16,13 +16,15 @@ TITLE_LINES = 20
 # Headings are compared without letter case and signs. Of two that a table has, the earlier one wins.
 OBJECT_HEADINGS = (
     *("objectpath", "filepath", "path", "filename", "file", "fullid", "modelid", "objectid", "model"),
-    *("object", "mesh", "image", "sample", "name", "id"),
+    *("objectname", "modelname", "object", "mesh", "image", "sample", "name", "id"),
 )
 CLASS_HEADINGS = (
     *("classname", "labelname", "categoryname", "class", "label", "category", "synsetid", "synset"),
-    *("classid", "labelid", "categoryid", "classes", "labels", "target"),
+    *("classid", "labelid", "categoryid", "classlabel", "classes", "labels", "target"),
 )
 SPLIT_HEADINGS = ("split", "subset", "partition", "set", "splitname", "phase")
+FLAG_HEADINGS = {"istest": ("train", "test"), "istrain": ("test", "train"), "istraining": ("test", "train")}
+"""Columns of 0 and 1, or of false and true, with the split that each of the two stands for."""
 SPLIT_CELLS = SPLIT_FOLDERS | {"trainval": "train", "dev": "validation"}
 _SPLIT_WORD = re.compile(r"trainval|train(?:ing)?|(?<!la)test(?:ing)?|(?<![a-z])val(?:id|idation)?(?![a-z])")
 _NAMES_HEADING = re.compile(
@@ -82,10 +84,13 @@ def read_label_table(content: bytes, name: str) -> Table:
 
 
 def read_object_list(content: bytes, name: str) -> Table:
-    """An object a line, perhaps followed by the number of its class, as in `chair/0001.off 8`."""
+    """An object a line, perhaps followed by its class, as in `0001.off 8` or `0001.off chair`."""
     lines = [(number, line.strip(' \t",;')) for number, line in enumerate(decoded(content).splitlines(), 1)]
     lines = [(number, line) for number, line in lines if line and not line.startswith("#")]
-    labelled = [re.fullmatch(r'(.+?)[\s,;"]+(\d+)', line) for _, line in lines]
+    labelled = [
+        re.fullmatch(r'(.+?)[\s,;"]+(\d+)', line) or re.fullmatch(r'(.+\.[a-z]\w\w)[\s,;"]+([^./]+)', line)
+        for _, line in lines
+    ]
     if all(labelled[1:]) and any(labelled):
         rows = [(n, [*match.groups()]) for (n, _), match in zip(lines, labelled, strict=True) if match]
         if len({row[0] for _, row in rows}) == len(rows):  # unlike `chair 1` and `chair 2`

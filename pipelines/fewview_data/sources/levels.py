@@ -129,6 +129,9 @@ def _shown(pixels: np.ndarray) -> np.ndarray:
 
 def _value_range(pixels: np.ndarray) -> tuple[float, float] | None:
     values = _shown(pixels)
+    # A few pixels at the very top of 16 bits are hot, or mark missing data. They are white on any scale.
+    if values.dtype == np.uint16 and 0 < np.count_nonzero(values == 65535) <= MOST_CLIPPED * values.size:
+        values = rest if (rest := values[values < 65535]).any() else values
     return (float(values.min()), float(values.max())) if values.size else None
 
 

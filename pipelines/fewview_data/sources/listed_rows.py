@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fewview_base.errors import InputError
 from fewview_data.sources.label_files import (
     CLASS_HEADINGS,
+    FLAG_HEADINGS,
     OBJECT_HEADINGS,
     SPLIT_CELLS,
     SPLIT_HEADINGS,
@@ -14,6 +15,7 @@ from fewview_data.sources.label_files import (
 )
 from fewview_data.sources.object_index import ObjectIndex
 
+_FLAGS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
 _NO_VALUE = re.compile(r"|n/?a|nan|null|none|-|#[A-Z/0]+[!?]?", re.IGNORECASE)
 
 
@@ -28,7 +30,7 @@ class Listed:
 
 def listed_rows(table: Table, named_split: str | None, index: ObjectIndex, notes: list[str]) -> list[Listed]:
     """`named_split` is what the file's name says. Why a table is of no use is added to `notes`."""
-    label_at, split_at = table.column(CLASS_HEADINGS), table.column(SPLIT_HEADINGS)
+    label_at, split_at = table.column(CLASS_HEADINGS), _split_column(table)
     name_at = _object_column(table, index, {label_at, split_at})
     if name_at is None:
         if label_at is not None or split_at is not None:
@@ -50,11 +52,21 @@ def listed_rows(table: Table, named_split: str | None, index: ObjectIndex, notes
         if table.headings and any(row[len(table.headings) :]):
             raise InputError(f"{table.name}, line {line}: more values than the heading has columns")
         label = None if label_at is None else _label(row[label_at], table, line, label_at)
-        split = named_split if split_at is None else _split(row[split_at], table, line) or named_split
+        split = (
+            named_split if split_at is None else _split(row[split_at], table, line, split_at) or named_split
+        )
         listed.append(Listed(table.name, line, objects, label, split))
     if label_at is not None and not any(row.label for row in listed):
         notes.append(f"{table.name} names objects, but gives no class: that column is empty")
     return listed
+
+
+def _split_column(table: Table) -> int | None:
+    """A column such as `set` or `phase` may well be about something else."""
+    at = table.column((*SPLIT_HEADINGS, *FLAG_HEADINGS))
+    if at is None or table.headings[at] in ("split", *FLAG_HEADINGS):
+        return at
+    return at if any(row[at].lower() in SPLIT_CELLS for _, row in table.rows) else None
 
 
 def _object_column(table: Table, index: ObjectIndex, taken: set[int | None]) -> int | None:
@@ -97,7 +109,9 @@ def _label(cell: str, table: Table, line: int, column: int) -> str | None:
     return whole[1].zfill(8) if is_synset else whole[1]
 
 
-def _split(cell: str, table: Table, line: int) -> str | None:
+def _split(cell: str, table: Table, line: int, column: int) -> str | None:
+    if table.headings and (splits := FLAG_HEADINGS.get(table.headings[column])) and cell.lower() in _FLAGS:
+        return splits[_FLAGS[cell.lower()]]
     if cell.lower() not in SPLIT_CELLS and not _NO_VALUE.fullmatch(cell):
         raise InputError(f"{table.name}, line {line}: the split is {cell[:40]!r}; write train, val or test")
     return SPLIT_CELLS.get(cell.lower())

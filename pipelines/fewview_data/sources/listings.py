@@ -29,6 +29,8 @@ MOST_FILES = 128
 """Only so many tables and lists are looked at, from the top folder down."""
 MOST_NAMESAKES = 3
 _TABLE_NAME = re.compile(r".*\.[ct]sv|(?:labels|splits?)\.txt")
+_OUTCOME = re.compile(r"(?<![a-z])(?:result|pred|prediction|score|output|log|error|metric)s?(?![a-z])")
+"""In the name of a file that holds what a model said of the objects."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,12 @@ class Listing:
                 )
             return list(places), notes
         folders = [_folder_keys(own[0]) for own in paths]
-        listed = _relabelled(places, _by_object(labels, folders, places), _by_object(splits, folders, places))
+        if _are_first_words(places, labels_of := _by_object(labels, folders, places)):
+            notes.append(Remark(f"classes follow the folders, whose names {labels[0].table} cuts short"))
+            labels, labels_of = [], {}
+            if not splits:
+                return list(places), notes
+        listed = _relabelled(places, labels_of, _by_object(splits, folders, places))
         names = ", ".join(sorted({posixpath.basename(row.table) for row in (*labels, *splits)}))
         what = " and ".join(word for word, rows in (("classes", labels), ("splits", splits)) if rows)
         notes.append(Remark(f"{what} follow {names}; --split-file {IGNORE} leaves them to the folders"))
@@ -94,7 +101,7 @@ def _candidates(source: Source, objects: Collection[str]) -> list[str]:
         path
         for path, name in names.items()
         if (split_in_name(name)[0] or (_TABLE_NAME.fullmatch(name) and uses[name] <= MOST_NAMESAKES))
-        and (posixpath.splitext(path)[0] not in stems)
+        and not (posixpath.splitext(path)[0] in stems or _OUTCOME.search(name))
     ]
     return sorted(paths, key=lambda path: path.count("/"))[:MOST_FILES]
 
@@ -180,12 +187,26 @@ def _agreed(
     return rows[0] if rows else None
 
 
+def _are_first_words(places: Sequence[Place], labels: dict[int, list[Listed]]) -> bool:
+    """Whether a table only repeats the class folders, with the longer names cut off.
+
+    The tables that come with copies of ModelNet do, which would make every `flower_pot` a `flower`.
+    """
+    pairs = {(row.label, places[number].label or "") for number, rows in labels.items() for row in rows}
+    whole = sum(label == folder for label, folder in pairs)
+    return len(pairs) < 2 * whole < 2 * len(pairs) and all(label == f.partition("_")[0] for label, f in pairs)
+
+
 def _folder_names(places: Sequence[Place], labels: dict[int, list[Listed]]) -> dict[str, str]:
     """The class folders that a table means: by another spelling, or by a number for each."""
     classes = {_label_key(label): label for label in classes_of(places)}
     pairs = {(_label_key(rows[0].label or ""), places[number].label) for number, rows in labels.items()}
     keys, folders = {key for key, _ in pairs}, {folder for _, folder in pairs}
-    one_each = len(keys) == len(folders) == len(pairs) > 1 and not folders & {None, *SPLIT_FOLDERS}
+    one_each = (
+        len(keys) == len(folders) == len(pairs) > 1
+        and None not in folders
+        and bool(folders - SPLIT_FOLDERS.keys())
+    )
     if one_each and all(key.isdigit() and len(key) < 5 for key in keys) and keys.isdisjoint(classes):
         return {key: folder for key, folder in pairs if folder}
     return {key: classes[key] for key in keys if key in classes}

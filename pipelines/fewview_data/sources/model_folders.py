@@ -15,7 +15,9 @@ from fewview_data.sources.folders import Place, locate
 TAXONOMY = "taxonomy.json"
 _SHAPENET = "/models/model_normalized."
 _MODEL = re.compile(
-    r"(.+?)(?:/models|/meshes)?/(?:model|mesh|scene|textured)(?:_[a-z]+)?\.\w+", re.IGNORECASE
+    r"(.+?)(?:/models|/meshes)?/(?:model|mesh|scene|textured)"
+    r"(?:_(?:normali[sz]ed|simple|simplified|watertight|manifold))?\.\w+",
+    re.IGNORECASE,
 )
 _SYNSET = re.compile(r"0[2-4]\d{6}")
 
@@ -30,7 +32,9 @@ def locate_models(source: Source, paths: Sequence[str]) -> list[Place]:
     """As `locate`, but a model's own folder is never taken for a class, even where there is one class."""
     folders = [model_folder(path) for path in paths]
     top = source.top_folder.rstrip("/") or source.root.name.removesuffix(".zip")
-    all_in_folders = all(folder and "/" in folder for folder in folders)
+    # Directly under a split, as in `train/chair/model.obj`, the folder is the class.
+    parents = [posixpath.basename(posixpath.dirname(folder or "")).lower() for folder in folders]
+    all_in_folders = all(parent and parent not in SPLIT_FOLDERS for parent in parents)
     objects, tails = [], []
     for path, folder in zip(paths, folders, strict=True):
         if not folder or not (all_in_folders or _SHAPENET in path or _SYNSET.fullmatch(top)):

@@ -42,7 +42,9 @@ class ObjectIndex:
                     self._ends[(plain_word(match[1]),)].add(number)
 
     def find(self, cell: str) -> set[int]:
-        key = path_key(cell)
-        if key in self._ends:
+        # What looks like a suffix may be a part of the name, as in `chair.v2` for chair.v2.off.
+        if "." in cell and (key := path_key(f"{cell}.off")) in self._ends:
+            return self._ends[key]
+        if (key := path_key(cell)) in self._ends:
             return self._ends[key]
         return next((self._wholes[key[at:]] for at in range(1, len(key)) if key[at:] in self._wholes), set())

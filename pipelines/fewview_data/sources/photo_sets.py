@@ -9,7 +9,13 @@ from pathlib import PurePosixPath
 
 from fewview_base.errors import InputError
 from fewview_data.files.names import SPLIT_FOLDERS, natural_key
-from fewview_data.sources.angle_names import USUAL_VIEWS, AngleName, are_degrees, parse_angle_name
+from fewview_data.sources.angle_names import (
+    USUAL_VIEWS,
+    AngleName,
+    are_degrees,
+    parse_angle_name,
+    with_earlier_angle,
+)
 
 MAX_VIEWS = 512
 LOOKED_AT = 2000
@@ -95,7 +101,8 @@ def _angle_names(paths: Sequence[str]) -> dict[str, AngleName] | None:
         return None  # published renders, whose many names need not be parsed twice
     named = {path: name for path in paths if (name := parse_angle_name(_stem(path)))}
     if 2 * len(named) <= len(paths):
-        return None
+        return _hyphenated_angles(paths)
+    named = with_earlier_angle(named)
     objects = {(posixpath.dirname(path), name.object) for path, name in named.items()}
     folders = {folder for folder, _ in objects}
     if not are_degrees({name.angles for name in named.values()}):
@@ -112,6 +119,15 @@ def _angle_names(paths: Sequence[str]) -> dict[str, AngleName] | None:
     deepest = max(sum(part.lower() not in SPLIT_FOLDERS for part in f.split("/")[shared:]) for f in folders)
     repeated = 2 * len({name for _, name in objects}) <= len(objects)
     return named if len(objects) > len(folders) and (deepest <= 1 or not repeated) else {}
+
+
+def _hyphenated_angles(paths: Sequence[str]) -> dict[str, AngleName] | None:
+    """Such as `cup/train/cup1-030.png`. In a folder that may be one object's, these are its own views."""
+    if not all(_is_no_object(posixpath.dirname(path)) for path in paths):
+        return None
+    named = {path: name for path in paths if (name := parse_angle_name("_".join(_stem(path).rsplit("-", 1))))}
+    views = {name.angles for name in named.values()}
+    return named if 2 * len(named) > len(paths) >= 2 * len(views) and are_degrees(views) else None
 
 
 def _angle_sets(paths: Sequence[str], named: dict[str, AngleName]) -> tuple[list[PhotoSet], list[str]]:

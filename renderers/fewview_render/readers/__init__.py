@@ -1,6 +1,5 @@
 """A file's bytes to a mesh or a point cloud. A fault is an InputError whose message is one line."""
 
-import codecs
 import posixpath
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,6 +9,7 @@ import numpy as np
 
 from fewview_base.errors import InputError
 from fewview_render.geometry import MAX_FILE_BYTES, Mesh, PointCloud
+from fewview_render.readers.encodings import as_utf8
 from fewview_render.readers.scanobjectnn import read_bin
 from fewview_render.settings import SUFFIXES, RenderSettings
 
@@ -32,9 +32,8 @@ def read_geometry(
         raise InputError("the file is empty")
     if suffix == ".bin":
         return read_bin(content, settings.background_points)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and suffix != ".stl":
-        content = content.decode("utf-16", "replace").encode()
-    content = content.removeprefix(codecs.BOM_UTF8)
+    if suffix != ".stl" or not content.startswith((b"\xff", b"\xfe")):  # a binary STL may start with anything
+        content = as_utf8(content)
     with np.errstate(all="ignore"):  # what overflows is refused later, as not finite
         if suffix in (".obj", ".ply", ".glb", ".gltf"):
             return _read_with_side_files(content, suffix, posixpath.dirname(name), settings, side_file)

@@ -1,6 +1,6 @@
 """The material libraries of OBJ files."""
 
-import codecs
+import bisect
 import math
 import re
 from dataclasses import replace
@@ -9,41 +9,53 @@ import numpy as np
 
 from fewview_base.errors import InputError
 from fewview_render.geometry import BLEND, Wrap
+from fewview_render.readers.encodings import as_utf8
 from fewview_render.readers.materials import Material, Texture, overlaid
 from fewview_render.readers.side_files import WAY_OUT, SideFiles
 
-_NO_MATERIAL = {"", "(null)", "none", "default", "(default)", "defaultmaterial"}
+_NO_MATERIAL = re.compile(r"|\(null\)|none|\(?default.*|initialshadinggroup", re.IGNORECASE)
 """What exporters call the material of a face that has none."""
 _OPTION = re.compile(
     r"-(o|s|t|mm)((?:\s+[-+]?[\d.]+(?:e[-+]?\d+)?(?=\s)){1,3})\s+"
     r"|-(blendu|blendv|bm|boost|cc|clamp|colorspace|imfchan|texres|type)\s+(\S+)\s+",
     re.IGNORECASE,
 )
+_LATE_OPTIONS = re.compile(r"(.+?\.[A-Za-z]{3,4}\"?)\s+(-\w+\s.*)")
 _CHANNELS = {"r": 0, "g": 1, "b": 2, "m": 3}
 
 
 class MaterialLibraries:
-    """`references` is what follows each `mtllib`. Only the textures that faces use are read."""
+    """`references` holds the line and text of each `mtllib`. Only the textures that faces use are read."""
 
-    def __init__(self, references: list[str], side_files: SideFiles, revision: int) -> None:
-        names = (name for line in references for name in re.split(r'(?i)(?<=\.mtl)"?\s+', line) if name)
-        self._files = list(dict.fromkeys(names))
-        self._statements: dict[str, tuple[dict[str, str], SideFiles]] = {}
-        for file in self._files:
-            beside = side_files.beside(file)
-            for name, statements in _parse(side_files.read(file)).items():
-                if not revision:
-                    key = "map_kd" if "map_kd" in statements else "kd"
-                    statements = {key: statements.get(key, "1")}
-                self._statements.setdefault(name, (statements, beside))  # the first library wins
+    def __init__(self, references: list[tuple[int, str]], side_files: SideFiles, revision: int) -> None:
+        self._lines = [line for line, _ in references]
+        self._named = [list(filter(None, re.split(r'(?i)(?<=\.mtl)"?\s+', text))) for _, text in references]
+        self._side_files, self._revision = side_files, revision
+        files = dict.fromkeys(file for files in self._named for file in files)
+        self._libraries = {file: _parse(side_files.read(file)) for file in files}
 
-    def material(self, name: str) -> Material:
-        if name not in self._statements:
-            if not self._files or name.lower() in _NO_MATERIAL:
+    def find(self, line: int, name: str) -> tuple[str | None, str]:
+        """The library that a `usemtl` on this line means, and the name.
+
+        Files that were joined may use one name twice, so the last `mtllib` before the line goes first.
+        """
+        latest = self._named[bisect.bisect(self._lines, line) - 1] if self._named else []
+        return next(
+            (file for file in (*latest, *self._libraries) if name in self._libraries[file]), None
+        ), name
+
+    def material(self, file: str | None, name: str) -> Material:
+        if file is None:
+            if not self._libraries or _NO_MATERIAL.fullmatch(name):
                 return Material()
-            raise InputError(f"its material {name!r:.100} is not in {', '.join(self._files):.100}; {WAY_OUT}")
+            files = ", ".join(self._libraries)
+            raise InputError(f"its material {name!r:.100} is not in {files:.100}; {WAY_OUT}")
+        statements = self._libraries[file][name]
+        if not self._revision:
+            key = "map_kd" if "map_kd" in statements else "kd"
+            statements = {key: statements.get(key, "1")}
         try:
-            return _material(*self._statements[name])
+            return _material(statements, self._side_files.beside(file))
         except InputError as error:
             raise InputError(f"material {name!r:.100}: {error}") from None
 
@@ -51,13 +63,18 @@ class MaterialLibraries:
 def _parse(content: bytes) -> dict[str, dict[str, str]]:
     materials: dict[str, dict[str, str]] = {}
     statements: dict[str, str] = {}
-    for line in content.removeprefix(codecs.BOM_UTF8).splitlines():
+    for line in joined_lines(as_utf8(content)).splitlines():
         keyword, rest = split_statement(line)
         if keyword == "newmtl":
             statements = materials[rest] = {}
         elif rest:
             statements[keyword] = rest
     return materials
+
+
+def joined_lines(content: bytes) -> bytes:
+    """A backslash before more numbers joins two lines. Any other may end a comment or a folder's name."""
+    return re.sub(rb"\\(?<=[\d /vfl].)[ \r]*\n[ \t]*(?=[-+.\d])", b" ", content)
 
 
 def split_statement(line: bytes) -> tuple[str, str]:
@@ -80,8 +97,12 @@ def _material(statements: dict[str, str], side_files: SideFiles) -> Material:
         material = replace(material, texture=replace(diffuse, pixels=solid))
     if matte:
         pixels, mask = overlaid(diffuse, matte, "map_d")
-        channel = _CHANNELS.get(_options(statements["map_d"])[0].get("imfchan", ""))
-        if channel is None and mask[..., 3].min() < 255:
+        options, file = _options(statements["map_d"])
+        channel = _CHANNELS.get(options.get("imfchan", ""))
+        # Blender names the colour's own image here, even one that has no alpha.
+        if channel is None and (
+            mask[..., 3].min() < 255 or file == _options(statements.get("map_kd", ""))[1]
+        ):
             channel = 3
         pixels[..., 3] = mask[..., :3].mean(axis=2) if channel is None else mask[..., channel]
         material = replace(material, texture=replace(matte, pixels=pixels))
@@ -115,6 +136,8 @@ def _numbers(text: str, key: str) -> list[float]:
 def _options(line: str) -> tuple[dict[str, str], str]:
     """The options of a texture line, and the file's name, which may hold spaces."""
     options = {}
+    if late := _LATE_OPTIONS.fullmatch(line):  # some programs put them after the name
+        line = f"{late[2]} {late[1]}"
     while option := _OPTION.match(line):
         options[(option[1] or option[3]).lower()] = (option[2] or option[4]).strip().lower()
         line = line[option.end() :]

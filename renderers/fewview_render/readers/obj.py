@@ -1,11 +1,19 @@
 """Wavefront OBJ: faces, lines and points with their materials, or vertices alone as a cloud."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fewview_base.errors import InputError
-from fewview_render.geometry import Mesh, PointCloud, check_count, checked_coordinates, to_colours
+from fewview_render.geometry import (
+    Mesh,
+    PointCloud,
+    check_count,
+    checked_coordinates,
+    to_colours,
+    without_overshoot,
+)
 from fewview_render.readers.assembly import assemble
-from fewview_render.readers.materials import Material
 from fewview_render.readers.mtl import MaterialLibraries
 from fewview_render.readers.obj_text import ObjText
 from fewview_render.readers.parts import Part, grouped
@@ -33,9 +41,12 @@ def read_obj(content: bytes, side_files: SideFiles, settings: RenderSettings) ->
         return PointCloud(vertices, colours, normals, up)
 
     uses = list(text.statements("usemtl")) if settings.colour else []
-    references = [rest for _, rest in text.statements("mtllib") if uses]
-    libraries = MaterialLibraries(references, side_files, settings.revision)
-    names, name_of_use = np.unique(["", *(name for _, name in uses)], return_inverse=True)
+    libraries = MaterialLibraries(
+        list(text.statements("mtllib")) if uses else [], side_files, settings.revision
+    )
+    numbers: dict[tuple[str | None, str], int] = {(None, ""): 0}
+    name_of_use = np.array([0, *(numbers.setdefault(libraries.find(*use), len(numbers)) for use in uses)])
+    names = list(numbers)
     uv = None
     parts = []
     for keyword, (lines, written, written_uv) in elements.items():
@@ -44,7 +55,9 @@ def read_obj(content: bytes, side_files: SideFiles, settings: RenderSettings) ->
         name_of_cell = name_of_use[np.searchsorted([line for line, _ in uses], lines[cells[:, 0]])]
         for name, chosen in grouped(name_of_cell):
             corners = cells[chosen]
-            material = libraries.material(str(names[name])) if name else Material()
+            material = libraries.material(*names[name])
+            if colours is not None and not material.colour.any():  # as under a texture, 0 means "unused"
+                material = replace(material, colour=np.ones(3))
             part = Part(vertices, indices[corners], material, colours, normals=normals)
             if material.texture:
                 # The last row is for the corners that name no texture coordinate.
@@ -54,7 +67,7 @@ def read_obj(content: bytes, side_files: SideFiles, settings: RenderSettings) ->
                 rows[given] = _resolved(
                     written_uv[named], lines[named], text.lines("vt "), "texture coordinate"
                 )
-                part = part.mapped(uv, rows)
+                part = part.mapped(uv, rows).without_repeated_colours()
             parts.append(part)
     return assemble(parts, up)
 
@@ -64,7 +77,7 @@ def _vertex_colours(text: ObjText, columns: np.ndarray) -> np.ndarray | None:
     painted = ~np.isnan(columns[:, 2])
     if painted.any():
         colours = np.full(columns.shape, 255, np.uint8)
-        colours[painted] = to_colours(columns[painted])
+        colours[painted] = to_colours(without_overshoot(columns[painted]))
         return colours
     if not (digits := "".join(rest for _, rest in text.statements("#MRGB"))):
         return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewview_base.errors import InputError
-from fewview_render.readers.mtl import split_statement
+from fewview_render.readers.mtl import joined_lines, split_statement
 from fewview_render.readers.numbers import read_rows
 
 _SPACE, _NEWLINE, _SLASH = b" \n/"
@@ -20,9 +20,8 @@ class ObjText:
             raise InputError("not an OBJ file: it is not text")
         content = content.replace(b"\r\n", b"\n").translate(bytes.maketrans(b"\r\t", b"\n "))
         content = re.sub(rb"\n ++", b"\n", content.lstrip(b" "))
-        if b"\\\n" in content:  # it joins two lines, unless it ends a comment or a folder's name
-            content = re.sub(rb"(?<=[\d /vfl])\\\n(?=[-+.\d])", b" ", content)
-        self.content = content + b"\n"
+        # `fo` is the older name of `f`.
+        self.content = joined_lines(content).replace(b"\nfo ", b"\nf ") + b"\n"
         self._bytes = np.frombuffer(self.content + b"\n\n", np.uint8)
         self._ends = np.flatnonzero(self._bytes[:-2] == _NEWLINE)
         self._starts = np.concatenate([[0], self._ends[:-1] + 1])

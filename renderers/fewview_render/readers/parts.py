@@ -9,6 +9,7 @@ from fewview_render.geometry import check_indices
 from fewview_render.readers.materials import Material
 
 _PER_VERTEX = ("vertices", "colours", "opacity", "uv", "normals")
+_SAME_COLOUR = 32
 
 
 @dataclass
@@ -49,6 +50,16 @@ class Part:
         """With texture coordinates that the cells' corners choose apart from their vertices."""
         pairs, cells = np.unique(self.cells.astype(np.int64) * len(uv) + uv_cells, return_inverse=True)
         return replace(self.taking(pairs // len(uv), cells), uv=uv[pairs % len(uv)])
+
+    def without_repeated_colours(self) -> "Part":
+        """Scans give their colours both as a texture and by vertex, and the product would be too dark."""
+        if self.colours is None or self.uv is None or not (texture := self.material.texture):
+            return self
+        rows = np.unique(self.cells[:: len(self.cells) // 1000 + 1])
+        height, width = texture.pixels.shape[:2]
+        u, v = (np.nan_to_num(self.uv[rows]).clip(0, 1) * (width - 1, height - 1)).round().astype(int).T
+        difference = np.abs(texture.pixels[height - 1 - v, u, :3].astype(int) - self.colours[rows])
+        return replace(self, colours=None) if np.median(difference.max(axis=1)) < _SAME_COLOUR else self
 
 
 def grouped(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

@@ -6,7 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from fewview_base.errors import InputError
-from fewview_render.geometry import Mesh, PointCloud, check_indices, checked_coordinates, to_colours
+from fewview_render.geometry import (
+    Mesh,
+    PointCloud,
+    check_indices,
+    checked_coordinates,
+    has_hue,
+    to_colours,
+    without_overshoot,
+)
 from fewview_render.readers.assembly import assemble
 from fewview_render.readers.columns import COLOUR_NAMES, NORMAL_NAMES, named
 from fewview_render.readers.materials import Material, Texture
@@ -17,6 +25,7 @@ from fewview_render.readers.side_files import SideFiles
 from fewview_render.settings import RenderSettings
 
 _UV_NAMES = (("s", "t"), ("u", "v"), ("textureu", "texturev"), ("textures", "texturet"))
+_CHANNEL_NAMES = (*COLOUR_NAMES, ("gray",) * 3, ("grey",) * 3)
 _SPLAT_NAMES = (("fdc0", "fdc1", "fdc2"),)
 _SPLAT_SCALE = 0.5 / np.sqrt(np.pi)  # the constant spherical harmonic
 
@@ -67,6 +76,10 @@ def _faces(
     if not len(corners):
         raise InputError("the mesh has no faces")
 
+    # Viewers show the colours of the vertices or of the faces, never their product. One grey is a filler.
+    if colours is not None and whole.colours is not None:
+        is_filler = not has_hue(whole.colours) and not np.ptp(whole.colours)
+        whole, colours = (replace(whole, colours=None), colours) if is_filler else (whole, None)
     uv, image_of_row = _corner_uv(face, lengths), np.zeros(face.count, int)
     if not files or (uv is None and whole.uv is None):
         image_of_row[:] = -1
@@ -79,7 +92,9 @@ def _faces(
         material = Material(texture=Texture(side_files.image(files[image])) if image >= 0 else None)
         tints = None if colours is None else colours[row_of[chosen]]
         part = replace(whole, cells=indices[corners[chosen]], material=material, cell_colours=tints)
-        parts.append(part.mapped(uv, corners[chosen]) if uv is not None and image >= 0 else part)
+        if uv is not None and image >= 0:
+            part = part.mapped(uv, corners[chosen])
+        parts.append(part.without_repeated_colours())
     return parts
 
 
@@ -106,12 +121,12 @@ def _table(element: Element, spellings: Sequence[Sequence[str]]) -> np.ndarray |
 
 
 def _colours(element: Element, materials: Element | None) -> np.ndarray | None:
-    if (table := _table(element, COLOUR_NAMES)) is not None:
-        dtype = named(element.types, COLOUR_NAMES)[0]
-        if dtype.kind == "f":
-            return to_colours(table)
-        # Programs also put 0 to 255 into wider types.
-        return to_colours(table / (65535 if dtype.itemsize > 1 and table.max() > 255 else 255))
+    if (table := _table(element, _CHANNEL_NAMES)) is not None:
+        return _scaled(table, named(element.types, _CHANNEL_NAMES)[0])
+    for key in sorted(element.lengths.keys() & {"color", "colour", "rgb", "rgba"}):
+        if np.ptp(lengths := element.lengths[key]) or lengths[0] < 3:
+            raise InputError(f"its list {key!r} does not hold red, green and blue in every row")
+        return _scaled(element.values[key].reshape(element.count, -1)[:, :3], element.types[key])
     for key in ("rgb", "rgba"):  # the Point Cloud Library packs 0xAARRGGBB into four bytes of any type
         if (packed := _table(element, [(key,)])) is not None:
             is_float = element.types[key].kind == "f" and not (packed == np.rint(packed)).all()
@@ -125,3 +140,10 @@ def _colours(element: Element, materials: Element | None) -> np.ndarray | None:
             raise InputError(f"a material_index names none of its {len(palette):,} materials")
         return palette[chosen[:, 0].astype(int)]
     return None
+
+
+def _scaled(colours: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    if dtype.kind == "f":
+        return to_colours(without_overshoot(colours))
+    # Programs also put 0 to 255 into wider types.
+    return to_colours(colours / (65535 if dtype.itemsize > 1 and colours.max() > 255 else 255))

@@ -25,7 +25,9 @@ class SideFiles:
 
     def beside(self, reference: str) -> "SideFiles":
         """For the files that the named file names in turn."""
-        return SideFiles(posixpath.dirname(self._path(reference)), self._read)
+        files = SideFiles(posixpath.dirname(self._path(reference)), self._read)
+        files._images = self._images
+        return files
 
     def read(self, reference: str, what: str = "material or texture", way_out: str = WAY_OUT) -> bytes:
         try:
@@ -40,9 +42,9 @@ class SideFiles:
             ) from None
 
     def image(self, reference: str) -> np.ndarray:
-        if reference not in self._images:
-            self._images[reference] = decode_texture(self.read(reference), repr(reference))
-        return self._images[reference]
+        if (path := self._path(reference)) not in self._images:
+            self._images[path] = decode_texture(self.read(reference), repr(reference))
+        return self._images[path]
 
     def _path(self, reference: str) -> str:
         path = reference.strip('"').replace("\\", "/")

@@ -6,15 +6,15 @@ import re
 import numpy as np
 
 from fewview_base.errors import InputError
-from fewview_render.geometry import MAX_ELEMENTS, PointCloud, to_colours
-from fewview_render.readers.columns import COLOUR_NAMES, NORMAL_NAMES, cloud_from_table, named
+from fewview_render.geometry import MAX_ELEMENTS, PointCloud, to_colours, without_overshoot
+from fewview_render.readers.columns import COLOUR_NAMES, NORMAL_NAMES, POSITION_NAMES, cloud_from_table, named
 from fewview_render.readers.numbers import read_rows
 
-_POSITION_NAMES = (("x", "y", "z"), ("points0", "points1", "points2"))
 _NUMBER = re.compile(rb"[-+.]*+\d[-+.\deE]*+|[-+]?nan", re.IGNORECASE)
 _WORD = re.compile(rb"[^\s,;]+")
 # These start no comment: a spreadsheet's #DIV/0!, #N/A and ####, and the 1.#QNAN of Windows.
 _ERROR_SIGN = re.compile(rb"#(?:(?=[A-Z/0_\x80-\xff]+[!?]|N/[AD]\b|NV\b|##+[,;\t])|(?<=\d\.#))")
+_INDEXED = re.compile(rb"(?:id|idx|index|no|nr|point(?:[ _]?id)?|unnamed: 0)?[,;\t]", re.IGNORECASE)
 _LINE = re.compile(rb"[^\r\n]+")
 
 
@@ -41,12 +41,12 @@ def read_text_cloud(content: bytes) -> PointCloud:
             raise InputError("its colours are packed into one column; give them as three, named r, g and b")
         place = {name: column for column, name in reversed(list(enumerate(names)))}
         position, colour, normal = (
-            named(place, spellings) for spellings in (_POSITION_NAMES, COLOUR_NAMES, NORMAL_NAMES)
+            named(place, spellings) for spellings in (POSITION_NAMES, COLOUR_NAMES, NORMAL_NAMES)
         )
         require(np.isfinite(table[:, position + colour]), position + colour)
         return PointCloud(
             table[:, position],
-            to_colours(table[:, colour]) if colour else None,
+            to_colours(without_overshoot(table[:, colour])) if colour else None,
             table[:, normal] if normal else None,
         )
     require(np.isfinite(table), np.arange(table.shape[1]))
@@ -65,8 +65,10 @@ def _first_point(content: bytes) -> tuple[int, bytes, bytes]:
         line = match[0].partition(b"#")[0]
         words = _WORD.findall(line)
         numbers = sum(1 for word in words if _NUMBER.fullmatch(word))
-        if _is_numbered_heading(line) or named(dict.fromkeys(_names(match[0]), 0), _POSITION_NAMES):
+        if _is_numbered_heading(line) or _names_the_axes(match[0]):
             heading, doubtful = match[0], None
+        elif words and not numbers and not heading and _INDEXED.match(line):
+            heading = line
         elif numbers == len(words) >= 2:
             return doubtful or (match.start(), line, heading)
         elif numbers >= 2 or _is_all_errors(match[0]):
@@ -94,10 +96,14 @@ def _names(heading: bytes) -> list[str]:
     return [name for cell in cells if (name := re.sub("[^a-z0-9]", "", cell))]
 
 
+def _names_the_axes(heading: bytes) -> bool:
+    return bool(named(dict.fromkeys(_names(heading), 0), POSITION_NAMES))
+
+
 def _column_names(heading: bytes, first_line: bytes, table: np.ndarray) -> list[str]:
     """A name for each column, or none if the heading is only a remark."""
     names, width = _names(heading), table.shape[1]
-    if not heading or _is_numbered_heading(heading):
+    if not _names_the_axes(heading):
         return []
     # pandas and R give their row numbers no name.
     lacks_a_name = heading[:1] in b",;\t" and first_line[:1] not in b",;\t "
@@ -112,10 +118,9 @@ def _column_names(heading: bytes, first_line: bytes, table: np.ndarray) -> list[
 
 
 def _has_index(heading: bytes, table: np.ndarray) -> bool:
-    """Whether the first column, which has no name, only numbers the rows."""
-    return table.shape[1] > 3 and (
-        _is_numbered_heading(heading) or (len(table) >= 10 and _counts_up(table[:, 0]))
-    )
+    """Whether the first column only numbers the rows, where no heading names the axes."""
+    headed = bool(_INDEXED.match(heading)) and len(re.split(rb"[,;\t]", heading)) == table.shape[1]
+    return table.shape[1] > 3 and (headed or (len(table) >= 10 and _counts_up(table[:, 0])))
 
 
 def _counts_up(column: np.ndarray) -> bool:

@@ -1,3 +1,4 @@
+import dataclasses
 import shutil
 
 import numpy as np
@@ -5,7 +6,9 @@ import pytest
 
 from fewview_base.errors import InputError
 from fewview_data.files.source import Source
+from fewview_data.rigs import published
 from fewview_data.rigs.annotations.people import read_annotations
+from fewview_data.rigs.calibration.opencv_files import read_opencv_file
 from fewview_data.rigs.checks import foot_errors
 from fewview_data.rigs.labels import boxes_in
 from fewview_data.rigs.prepare import rig_job
@@ -55,6 +58,14 @@ def test_a_data_sets_ground_is_never_assumed(shared_input, tmp_path, removed):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     with pytest.raises(InputError, match="another scene"):
         open_site(Source.open(folder))
+
+
+def test_a_data_sets_own_camera_does_not_bring_its_ground(shared_input, monkeypatch):
+    source = Source.open(shared_input("multiviewx-own-ground"))
+    tvec = read_opencv_file(source, "calibrations/extrinsic/extr_Camera1.xml")["tvec"]
+    monkeypatch.setattr(published, "MULTIVIEWX", dataclasses.replace(published.MULTIVIEWX, first_tvec=tvec))
+    with pytest.raises(InputError, match="another scene"):
+        open_site(source)
 
 
 def test_negative_depths_are_named_and_then_read_in_the_users_coordinates(shared_input, tmp_path):

@@ -4,6 +4,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from fewview_base.errors import InputError
 from fewview_render.geometry import BLEND, OPAQUE, Wrap
 from fewview_render.readers.gltf.document import Document, Json, embedded, extension
 from fewview_render.readers.materials import Material, Texture
@@ -30,6 +31,8 @@ class Materials:
         return self._materials[index]
 
     def _material(self, entry: Json) -> Material:
+        if "KHR_materials_common" in entry.get("extensions", {}) and "pbrMetallicRoughness" not in entry:
+            raise InputError("its colours are in KHR_materials_common, which is not read; export it without")
         revision = self._document.settings.revision
         factor, use = _base_colour(entry)
         colour = shown(np.reshape(factor[:3], 3), revision)
