@@ -258,6 +258,7 @@ def test_a_mesh_shows_once_for_each_visible_node_and_instance(gltf):
     square(gltf)
     shifts = {"attributes": {"TRANSLATION": gltf.accessor([[0, 0, 1], [0, 0, 2]])}}
     gltf.add("nodes", mesh=0, scale=[1, 1, 3], extensions={"EXT_mesh_gpu_instancing": shifts})
+    gltf.add("nodes", mesh=0, translation=[0, 0, 8], scale=[0, 0, 0])
     hidden = gltf.add("nodes", mesh=0, translation=[0, 0, 9])
     gltf.add("nodes", children=[hidden], extensions={"KHR_node_visibility": {"visible": False}})
     assert read(gltf.glb(), "a.glb").vertices[:, 2].tolist() == [0] * 4 + [3] * 4 + [6] * 4

@@ -31,7 +31,9 @@ def scene_parts(document: Document) -> list[Part]:
             check_count(cell_count, "triangles")
             # Joints alone place a skinned mesh; the transform of its own node is ignored.
             skinned = joints is not None and "JOINTS_0" in primitive["attributes"]
-            parts.append(_placed(part, instances if skinned else world[index] @ instances))
+            matrices = instances if skinned else world[index] @ instances
+            # A scale of zero hides a part. Left in, it would still stretch the object's bounds.
+            parts.append(_placed(part, matrices[matrices[:, :3, :3].any(axis=(1, 2))]))
     return parts
 
 
