@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewview_data.rigs.labels import boxes_in, feet, positions
-from fewview_data.rigs.projection import at_height, project
+from fewview_data.rigs.projection import at_height, on_floor, project
 from fewview_data.rigs.rig import Person, Rig
 from fewview_render.camera import Camera
 
@@ -35,11 +35,21 @@ def foot_errors(rig: Rig, people: Sequence[Person]) -> dict[str, float]:
     }
 
 
-def boxes_fit(rig: Rig, people: Sequence[Person]) -> bool | None:
-    """Whether the boxes of most cameras prove the positions. None where there are no boxes."""
+def boxes_fit(rig: Rig, people: Sequence[Person]) -> bool:
+    """Whether most cameras have boxes that prove the positions."""
     boxed = [(camera, *boxes_in(people, number)) for number, camera in enumerate(rig.cameras)]
     agree = [_box_problem(camera, standing, boxes) is None for camera, standing, boxes in boxed if len(boxes)]
-    return 2 * sum(agree) > len(agree) if agree else None
+    return 2 * sum(agree) > len(agree)
+
+
+def boxes_meet(rig: Rig, people: Sequence[Person]) -> bool:
+    """Whether the cameras agree on where people stand, whatever positions are given."""
+    placed = []
+    for person in [person for person in people if len(person.boxes) > 1][:100]:
+        spots = [on_floor(rig.cameras[number], feet(np.array([box]))) for number, box in person.boxes.items()]
+        if np.isfinite(spot := np.median(np.concatenate(spots), axis=0)).all():
+            placed.append(Person(person.name, spot[0], spot[1], person.boxes))
+    return boxes_fit(rig, placed)
 
 
 def find_problems(rig: Rig, people: Sequence[Person]) -> list[str]:

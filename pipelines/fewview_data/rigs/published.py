@@ -12,7 +12,7 @@ from fewview_data.files.names import natural_key
 from fewview_data.files.source import Source
 from fewview_data.rigs.calibration.cameras import from_opencv_files, posed_camera
 from fewview_data.rigs.calibration.fitting import Optics
-from fewview_data.rigs.checks import boxes_fit
+from fewview_data.rigs.checks import boxes_fit, boxes_meet
 from fewview_data.rigs.ground import Ground
 from fewview_data.rigs.labels import CORNERS, positions
 from fewview_data.rigs.projection import has_negative_depths
@@ -89,10 +89,11 @@ def read_rig(source: Source, layout: Layout, sizes: list[tuple[int, int]], groun
             rig = _right_handed(data_set.ground, cameras)
             people = [person for frame in read_people(source, rig).values() for person in frame]
             fit = boxes_fit(rig, people)
-            # Another scene may keep a data set's camera, so even that counts only if no boxes disagree.
-            if np.allclose(cameras[0].translation, data_set.first_tvec, atol=0.01) and fit is not False:
-                return rig
             if fit and rig.ground.contains(positions(people)).all():
+                return rig
+            # Another scene may keep a data set's cameras. Its boxes then meet, but at other positions.
+            same_camera = np.allclose(cameras[0].translation, data_set.first_tvec, atol=0.01)
+            if same_camera and (fit or not boxes_meet(rig, people)):
                 return rig
     raise InputError(
         f"{source.root} is laid out like Wildtrack or MultiviewX, but is another scene, and that layout does "
