@@ -18,6 +18,7 @@ from fewview.config.tasks import task_names
 from fewview.modeling.aggregators import AGGREGATORS, create_aggregator
 from fewview.prediction.export import ViewsGraph, onnx_graph
 from fewview.runs.models import Model
+from fewview.sweeps.files import load_sweep
 from fewview.sweeps.running import run_sweep
 from fewview.tasks.base import make_task
 
@@ -153,6 +154,8 @@ def test_another_package_adds_a_task(shape_store, tmp_path, monkeypatch, request
     loss = make_task(run.recipe, run.record.manifest).loss(torch.zeros(1, 2), {"labels": torch.tensor([0])})
     assert float(loss) == pytest.approx(np.log(2) / 2)
     assert len(fewview.Predictor(run, backend="torch").table(shape_store, split="test")) == 18
+    Path("sweep.yaml").write_text("recipe: focal")
+    assert load_sweep("sweep.yaml", {}).spec.recipe == "focal"
 
 
 def test_the_package_imports_quickly_and_its_objects_print_usefully(shape_run, shape_store):

@@ -16,6 +16,7 @@ from fewview_data.files.location import Location
 
 NAMED = {file.name.removesuffix(".yaml"): file for file in (files("fewview.config") / "recipes").iterdir()}
 STORED_SHARE = 0.7
+"""A recipe file that spells out this share of the keys was stored by a run or a sweep, not typed."""
 
 
 def parse_overrides(arguments: Sequence[str] | None) -> dict[str, Any]:
@@ -49,9 +50,9 @@ def read_settings(name: str, shipped: Mapping[str, Traversable], kind: str) -> t
     return document, file.parent.local or Path()
 
 
-def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
+def load_recipe(name: str | Recipe, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """A named recipe, or a YAML file that changes the named recipe under its key `recipe`."""
-    recipe = _read_recipe(name).updated(overrides or {})
+    recipe = (name if isinstance(name, Recipe) else _read_recipe(name)).updated(overrides or {})
     return with_learning_rule(recipe, recipe.origin.given, _read_recipe)
 
 
@@ -65,7 +66,7 @@ def _read_recipe(name: str) -> Recipe:
     if base is not None and (base := str(base)) not in (known := {*NAMED, *task_names()}):
         raise InputError(f"{name}: there is no recipe {base!r} to start from. {suggestion(base, known)}")
     recipe = _read_recipe(base) if base else Recipe()
-    # A recipe that a run or a sweep has stored spells out nearly every key, and holds camera numbers.
+    # A stored recipe holds camera numbers. In a typed one, a camera's name wins.
     if "cameras" in changes and len(changes) < STORED_SHARE * len(recipe.identity()):
         changes["cameras"] = as_typed(changes["cameras"])
     recipe = recipe.updated(changes, folder, f"{name}: ")

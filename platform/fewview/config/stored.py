@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fewview.config.keys import flattened
+from fewview.config.learning import Q_LEARNING_KEYS
 from fewview.config.loading import load_recipe
 from fewview.config.recipe import Recipe
 from fewview_base.typed_files import parse_yaml
@@ -47,7 +48,8 @@ def going_on(recipe: Recipe, stored: Mapping[str, Any], defaults: Defaults) -> R
         return recipe
     then, known = recipe.legacy_values() | then, recipe.values().keys()
     kept = {name: value for name, value in then.items() if name in known and stored.get(name, value) == value}
-    recipe = recipe.inheriting(kept)
+    # No default names a Python file. One that does was put into the folder, and must not be run.
+    recipe = recipe.inheriting({name: value for name, value in kept.items() if ".py:" not in str(value)})
     by_name = recipe.weights and stored.get("weights") == Path(recipe.weights).name
     return recipe.with_origin(weights=stored["weights"]) if by_name else recipe
 
@@ -64,6 +66,8 @@ def following(recipe: Recipe, source: Recipe, defaults: Defaults, supplied: tupl
     if "selector" in supplied:
         shaping |= source.values("selector").keys() - source.values("task").keys()
     changed = {name for name, value in json.loads(json.dumps(theirs)).items() if then.get(name) != value}
+    if source.learning == "q_learning" and any(name.partition(".")[0] in Q_LEARNING_KEYS for name in changed):
+        changed.add("learning")  # No other rule reads those keys, and it was once the default.
     shaping |= {name for name in source.values("task") if name.partition(".")[0] in source.spec.sections}
     # A named recipe that differs from the task's usual one was asked for, as a given key is.
     names = {name for name in (shaping | changed) - {"task", "stages", "policies"} if name in ours}

@@ -28,6 +28,10 @@ def policy_code(task: Task) -> dict[str, UserCode]:
         if key == "policies":
             if code.name in {*BUILT_IN, *found}:
                 raise InputError(f"policies: there is already a policy called {code.name}; rename yours")
+            if any(
+                each.file_name == code.file_name and each.source != code.source for each in found.values()
+            ):
+                raise InputError(f"policies: two different files are called {code.file_name}; rename one")
             if not task.manifest.ordered:
                 raise InputError("policies: the views of an unordered store have no cameras to choose")
             code.load()
@@ -46,7 +50,7 @@ def own_policies(scorer: Scorer) -> dict[str, Policy]:
                 policy.fit(scorer.network, TrainingBatches(scorer))
         except Exception as error:
             raise InputError(f"The policy {name} failed: {code_failure(error)}") from None
-        policies[name] = Checked(name, policy)
+        policies[name] = CheckedPolicy(name, policy)
     return policies
 
 
@@ -68,8 +72,8 @@ class TrainingBatches:
 
 
 @dataclass(frozen=True)
-class Checked:
-    """A camera that was seen or is shut off would give a score that no system can have."""
+class CheckedPolicy:
+    """Refuses a camera that was seen or is shut off, which would give a score that no system can have."""
 
     name: str
     policy: Any

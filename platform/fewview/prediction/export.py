@@ -86,6 +86,7 @@ def export_run(run: Run, folder: Location, options: Options) -> list[str]:
         "run": run.identity,
         "network": kind,
         "cameras": task.manifest.camera_names,
+        "ordered": task.manifest.ordered,
         "order": list(strategy.order),
         "fixed_choice": [list(cameras) for cameras in strategy.fixed_choice or ()],
         "views": views,

@@ -134,7 +134,7 @@ def _cameras_of(photos: PhotoSet, manifest: Manifest) -> list[int] | None:
     cameras = list(range(manifest.camera_count))
     if not manifest.ordered:
         return cameras
-    by_name = {f"v{camera + 1:03}": camera for camera in cameras}
+    by_name = {name: camera for camera in cameras for name in (f"v{camera + 1:03}", f"v{camera + 1}")}
     by_name |= {name.casefold(): camera for camera, name in enumerate(manifest.camera_names)}
     # Views that `find_sets` only counted would pass for the names of rendered cameras.
     counted = all(view.isdigit() for view in photos.views)

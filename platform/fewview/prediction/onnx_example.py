@@ -2,8 +2,8 @@
 
 python example.py IMAGE...
 
-Give an image for each camera of the rig, in order. Or give fewer, each named as in training: `C1/0005.jpg`,
-`front.jpg`, `chair_v001.png` or `C1=any.jpg`. Only the chosen ones are read.
+Give images that are named as in training: `C1/0005.jpg`, `front.jpg`, `chair_v001.png` or `C1=any.jpg`. With
+other names, give an image for each camera of the rig, in order. Only the chosen ones are read.
 """
 
 import json
@@ -93,26 +93,34 @@ def decode(output: np.ndarray) -> dict[str, Any]:
 
 
 def by_camera(arguments: list[str]) -> dict[int, str]:
-    """The file of each camera that has one."""
+    """The file of each camera that has one. Names decide, and where they do not tell, the order does."""
     names = MODEL["cameras"]
-    if len(arguments) == len(names) and not any(each.partition("=")[0] in names for each in arguments):
+    if not MODEL["ordered"]:
         return dict(enumerate(arguments))
-    known = {spelling(name): number for number, name in enumerate(names)}
-    known = {f"v{number + 1}": number for number in range(len(names))} | known
     files: dict[int, str] = {}
     for argument in arguments:
         name, _, path = argument.partition("=") if argument.partition("=")[0] in names else ("", "", argument)
-        words = spelling(Path(path).stem).split("-")
-        endings = ["-".join(words[start:]) for start in range(len(words))]
-        # A frame's file has a number and lies in its camera's folder. An object's file names its camera.
-        guesses = endings if "classes" in MODEL else [spelling(Path(path).parent.name), endings[0]]
-        camera = next(
-            (known[each] for each in ([spelling(name)] if name else guesses) if each in known), None
-        )
+        camera = names.index(name) if name else camera_of(Path(path))
         if camera is None or camera in files:
+            if len(arguments) == len(names) and not any(
+                each.partition("=")[0] in names for each in arguments
+            ):
+                return dict(enumerate(arguments))
             sys.exit(f"{path}: write NAME={path}, with the name of its own camera: {', '.join(names)}")
         files[camera] = path
     return files
+
+
+def camera_of(file: Path) -> int | None:
+    names = [spelling(name) for name in MODEL["cameras"]]
+    known = {f"v{number + 1}": number for number in range(len(names))}
+    known |= {name[1:]: number for number, name in enumerate(names) if re.fullmatch(r"v\d+", name)}
+    known |= {name: number for number, name in enumerate(names)}
+    words = spelling(file.stem).split("-")
+    endings = ["-".join(words[start:]) for start in range(len(words))]
+    # A frame's file has a number and lies in its camera's folder. An object's file names its camera.
+    guesses = endings if "classes" in MODEL else [spelling(file.parent.name), endings[0]]
+    return next((known[each] for each in guesses if each in known), None)
 
 
 def spelling(name: str) -> str:

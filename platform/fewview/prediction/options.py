@@ -1,6 +1,6 @@
 """What a user asks of a predictor, completed by what the run chose on validation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -21,7 +21,7 @@ class Options:
     """By default as many as the run was trained for, or all where it has no selector."""
     first: CameraName | None = None
     """A camera's name, or its number as an integer; by default the one that was best on validation."""
-    cameras: Sequence[CameraName] | str | None = None
+    cameras: Sequence[CameraName] | CameraName | None = None
     """Use only these. With `advised`, the cameras of the run's advice are all used."""
     network: NetworkName | None = None
     """By default the one that was best on validation with so many views."""
@@ -68,10 +68,14 @@ def choose(run: Run, task: Task, options: Options) -> tuple[NetworkName, Strateg
         )
 
     # The best network, and a detector's threshold, change with the views. The nearest scored number decides.
-    rows_scored = _scored_rows(evaluation, policies, options.network, views == "all")
+    searched = [row["cameras"] for row in evaluation.get("advice", {}).get("sizes", [])[:-1]]
+    all_kept = views == "all" or (count == len(allowed) and allowed in searched)
+    rows_scored = _scored_rows(evaluation, policies, options.network, all_kept)
     row = min(rows_scored, key=lambda row: abs(row["views"] - count))
     found = evaluation["networks"][row["network"]]
     is_fixed = best_row(results, policies, row["network"]).get("policy") == "validation_best"
+    if options.policy == "validation_best" and "fixed_choice" not in found:
+        raise InputError(f"{run.location} is of an earlier version, which did not record its fixed choice")
     fixed = found.get("fixed_choice", []) if is_fixed else None
     order = _order(
         task, [each[0] for each in fixed] if fixed else found["first_cameras"], allowed, options.first
@@ -124,8 +128,10 @@ def _stopping(run: Run, task: Task, found: dict[str, Any], options: Options, cou
 
 
 def _typed(options: Options) -> list[CameraName]:
-    cameras = options.cameras or ()
-    return list(cameras.strip("[] ").split(",") if isinstance(cameras, str) else cameras)
+    cameras = () if options.cameras is None else options.cameras
+    if isinstance(cameras, str):
+        return list(cameras.strip("[] ").split(",")) if cameras else []
+    return list(cameras) if isinstance(cameras, Iterable) else [cameras]
 
 
 def _is_advised(options: Options, task: Task) -> bool:
@@ -136,13 +142,15 @@ def _is_advised(options: Options, task: Task) -> bool:
 def _allowed(run: Run, task: Task, options: Options) -> list[int]:
     in_use = task.recipe.camera_numbers or list(range(task.manifest.camera_count))
     if _is_advised(options, task):
+        if not task.manifest.ordered:
+            raise InputError(f"{run.location} was trained on unordered views, so it has no cameras to advise")
         if "sizes" not in (advice := run.evaluation().get("advice", {})):
             raise InputError(
                 f"{run.location} holds no camera advice. `fewview evaluate RUN studies=cameras` gives it; "
                 "then name those cameras"
             )
         return list(advice["cameras"])
-    if options.cameras is not None and not options.cameras:
+    if options.cameras is not None and not _typed(options):
         raise InputError("cameras: name at least one")
     return sorted(set(_among(_typed(options), in_use, task))) or in_use
 

@@ -21,9 +21,12 @@ from fewview.runtime.device import Device
 from fewview.tasks.base import Task, make_task
 from fewview_base.errors import InputError
 from fewview_data.files.location import Where
+from fewview_data.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Input = Where | Store | Capture
 
 
 class Predictor:
@@ -48,24 +51,25 @@ class Predictor:
         views = f"{'up to ' * (strategy.confidence is not None)}{strategy.views or 'all'}"
         return f"<Predictor {self.run.location}: {self.network} network, {views} of the cameras {cameras}>"
 
-    def predict(self, *inputs: Where | Capture, split: str = "all") -> list[PredictionRow]:
+    def predict(self, *inputs: Input, split: str = "all") -> list[PredictionRow]:
         """A row for each sample, in order. That of a sample without any view holds `error`, and no answer."""
         return list(self.stream(*inputs, split=split))
 
-    def table(self, *inputs: Where | Capture, split: str = "all") -> "pd.DataFrame":
+    def table(self, *inputs: Input, split: str = "all") -> "pd.DataFrame":
         """The same rows as a DataFrame."""
         import pandas as pd
 
         return pd.DataFrame(self.predict(*inputs, split=split))
 
-    def stream(self, *inputs: Where | Capture, split: str = "all") -> Iterator[PredictionRow]:
+    def stream(self, *inputs: Input, split: str = "all") -> Iterator[PredictionRow]:
         """The same rows, each as soon as it is known. All inputs are checked before the first is read."""
         return predict_samples(self.engine, samples_of([self.open(each, split) for each in inputs]))
 
-    def open(self, source: Where | Capture, split: str = "all") -> SampleSource:
+    def open(self, source: Input, split: str = "all") -> SampleSource:
         if callable(source):  # A user's function is called from the user's own thread.
             return SampleSource(1, lambda number: Sample("live", source, threaded=False))
-        return open_samples(source, self.task.manifest, split, self.options.up, self.options.every)
+        where = source.location if isinstance(source, Store) else source
+        return open_samples(where, self.task.manifest, split, self.options.up, self.options.every)
 
     def warm_up(self) -> None:
         """Pay now for what the first answer would: a network is compiled for each shape that it meets."""

@@ -45,7 +45,9 @@ class Presenter:
         said = []
         for winner in results.winners:
             setting = ", ".join(
-                f"{key}={as_text(value)}" for key, value in winner.setting.items() if key != VIEWS
+                f"{key}={sweep.shown(key, as_text(value))}"
+                for key, value in winner.setting.items()
+                if key != VIEWS
             )
             said.append(
                 f"{winner.score:.1f}% with {winner.views_used:.3g} views" + f" ({setting})" * bool(setting)

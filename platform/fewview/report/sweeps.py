@@ -36,7 +36,8 @@ def against_views(sweep: Sweep) -> Section:
 
 
 def against_keys(sweep: Sweep) -> Section:
-    summary, pictures = sweep.results.summary.dropna(subset="score"), list[Picture]()
+    summary = sweep.with_camera_names(sweep.results.summary.dropna(subset="score"))
+    pictures: list[Picture] = []
     for key in sweep.results.keys:
         if key == VIEWS or summary.empty:
             continue
@@ -57,7 +58,9 @@ def against_keys(sweep: Sweep) -> Section:
 
 def failures(sweep: Sweep) -> Section:
     failed = sweep.results.trials.query("status == 'failed'")[[*sweep.results.keys, "seed", "error"]]
-    return Section("Failed trials", [] if failed.empty else [Table.of(failed.astype(str))])
+    return Section(
+        "Failed trials", [] if failed.empty else [Table.of(sweep.with_camera_names(failed).astype(str))]
+    )
 
 
 def joined_chapters(sweeps: Sequence[Sweep]) -> list[Chapter]:

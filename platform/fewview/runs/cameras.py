@@ -1,5 +1,6 @@
 """Cameras as users name them. Text is a name before it is a number; an integer is always a number."""
 
+import re
 from collections.abc import Sequence
 
 from fewview.config.recipe import Recipe
@@ -51,5 +52,4 @@ def with_camera_numbers(recipe: Recipe, manifest: Manifest) -> Recipe:
 
 def _spelling(name: str) -> str:
     """Letter case and a number's leading zeros do not count."""
-    name = name.strip().casefold()
-    return name.lstrip("0") or "0" if name.isdecimal() else name
+    return re.sub(r"(?<!\d)0+(?=\d)", "", name.strip().casefold())

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fewview.config.common import CHANGEABLE_KEYS
+from fewview.config.keys import flattened
 from fewview.config.recipe import Recipe
 from fewview.config.user_code import PART_KEYS, is_file, is_kept
 from fewview.runs.cameras import with_camera_numbers
@@ -16,7 +17,7 @@ from fewview_data.store.manifest import Manifest
 def check_cameras(recipe: Recipe, store: Store) -> None:
     count = store.manifest.camera_count
     if recipe.views > (in_use := len(recipe.cameras or range(count))) and not recipe.spec.views_is_a_limit:
-        raise InputError(f"views={recipe.views}: only {in_use} cameras are in use")
+        raise InputError(f"views={recipe.views}: only {in_use} cameras are in use. Give views={in_use}")
 
 
 def check_manifest(ours: Manifest, theirs: Manifest, where: Location) -> None:
@@ -37,6 +38,9 @@ def check_manifest(ours: Manifest, theirs: Manifest, where: Location) -> None:
 def for_use(trained: Recipe, changes: Mapping[str, Any], manifest: Manifest) -> Recipe:
     """A finished run's recipe with these changes, none of which may be to what shaped its weights."""
     recipe = with_camera_numbers(trained.updated(changes), manifest)
+    # A smaller rig cannot give as many views as the run was trained for.
+    if recipe.cameras and "views" not in dict(flattened(changes)) and not recipe.spec.views_is_a_limit:
+        recipe = recipe.updated({"views": min(recipe.views, len(recipe.cameras))})
     before, after = trained.values("joint"), recipe.values("joint")
     for key in before.keys() - CHANGEABLE_KEYS:
         names_its_code = key in PART_KEYS and is_kept(before[key]) and is_file(after[key])

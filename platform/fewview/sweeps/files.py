@@ -12,6 +12,7 @@ from fewview.config.keys import flattened
 from fewview.config.loading import NAMED, as_typed, read_settings
 from fewview.config.origin import names_a_file
 from fewview.config.recipe import Recipe
+from fewview.config.tasks import task_names
 from fewview.runs.cameras import camera_numbers
 from fewview_base.errors import InputError
 from fewview_base.typed_files import suggestion
@@ -102,8 +103,9 @@ class _Labels:
             return {key: self._label(key, value, folder) for key, value in flattened(given)}
 
         for name, part in document.items():
-            if name == "recipe" and isinstance(part, str) and part not in NAMED and "://" not in part:
-                document[name] = str(folder / Path(part).expanduser())
+            if name == "recipe" and isinstance(part, str):
+                if part not in NAMED and part not in task_names() and "://" not in part:
+                    document[name] = str(folder / Path(part).expanduser())
             elif name in ("set", "grid"):
                 document[name] = changes(part)
             elif name == "variants" and isinstance(part, dict):
@@ -120,7 +122,7 @@ class _Labels:
     def _label(self, key: str, value: Any, folder: Path) -> Any:
         if key == "cameras" and value and self.camera_names:
             listed = value if isinstance(value, list) else str(value).split(",")
-            if not any(isinstance(item, list | None) for item in listed):
+            if not any(isinstance(item, list | None) or "," in str(item) for item in listed):
                 return camera_numbers(as_typed(listed), self.camera_names)
         if isinstance(value, list):
             return [self._label(key, item, folder) for item in value]

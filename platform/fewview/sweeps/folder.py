@@ -1,5 +1,6 @@
 """A sweep's folder. Reading one needs neither Ray nor torch, and it need not be finished."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from fewview.config.version import __version__
 from fewview_base.errors import InputError
 from fewview_base.spreadsheets import to_csv
 from fewview_data.files.location import Location
+from fewview_data.files.names import printable
 from fewview_data.store.manifest import model_labelled
 from fewview_tune import tables
 from fewview_tune.spec import Setting
@@ -44,6 +46,7 @@ class SweepManifest(BaseModel):
     base: Setting
     notes: list[str]
     label_model: str | None = None
+    camera_names: list[str] = []
     trials: list[Trial]
 
     def save(self, folder: Location) -> None:
@@ -70,8 +73,20 @@ class Sweep:
     def tables(self) -> list[tuple[list[str], list[list[str]]]]:
         """A row for each setting, where there are several, and every policy's scores."""
         frames = [tables.summary_table(self.results)] if self.results.keys else []
-        frames.append(tables.policy_table(self.results))
+        frames = [self.with_camera_names(frame) for frame in [*frames, tables.policy_table(self.results)]]
         return [(list(frame.columns), frame.to_numpy().tolist()) for frame in frames if not frame.empty]
+
+    def shown(self, key: str, text: str) -> str:
+        """A setting's value for a reader. Settings hold camera numbers, and readers get the names."""
+        names = self.manifest.camera_names
+        if key != "cameras" or not names:
+            return text
+        return re.sub(r"\d+", lambda number: printable(names[int(number[0])]), text)
+
+    def with_camera_names(self, table: pd.DataFrame) -> pd.DataFrame:
+        if "cameras" not in table:
+            return table
+        return table.assign(cameras=[self.shown("cameras", str(cell)) for cell in table["cameras"]])
 
     @property
     def notes(self) -> list[str]:
@@ -134,7 +149,8 @@ def save_tables(folder: Location, sweep: Sweep) -> None:
         table = getattr(results, name).assign(**({"label_model": model} if model else {}))
         (folder / f"{name}.parquet").write_bytes(table.to_parquet(index=False))
         (folder / f"{name}.csv").write_bytes(to_csv(table).encode())
-    for name, table in ("summary", tables.summary_table(results)), ("policies", tables.policy_table(results)):
+    for name, make in ("summary", tables.summary_table), ("policies", tables.policy_table):
+        table = sweep.with_camera_names(make(results))
         (folder / f"{name}.md").write_bytes(tables.to_markdown(table, sweep.notes).encode())
         (folder / f"{name}.tex").write_bytes(tables.to_latex(table, sweep.notes).encode())
 

@@ -94,7 +94,8 @@ class Planner:
         """The recipe that trains this setting from nothing, or from the run of --from."""
         changes = self.file.located(self.spec.changes(setting))
         recipe = self.base.updated(changes | {"seed": seed})
-        recipe = with_learning_rule(recipe, [*self.spec.set, *changes], load_recipe)
+        # The keys of all settings count, or a variant with `gamma` would have another rule than its base.
+        recipe = with_learning_rule(recipe, [*self.spec.set, *self.spec.recipe_keys], load_recipe)
         if self.source:
             if recipe.stages == ("task",):
                 raise InputError("stages=[task] trains only what --from supplies; leave out one of the two")

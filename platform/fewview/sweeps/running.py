@@ -81,6 +81,7 @@ def _manifest(planner: Planner) -> SweepManifest:
         base={key: planner.base_values.get(key) for key in [*spec.grid, *spec.search]},
         notes=planner.notes,
         label_model=planner.store.manifest.label_model,
+        camera_names=planner.store.manifest.camera_names,
         trials=[],
     )
 
@@ -147,6 +148,8 @@ def _run(planner: Planner, schedule: Schedule, manifest: SweepManifest, confirm:
     # A search has planned only its first seed so far.
     stages = len({plan.recipe.updated({"seed": 0}).stage_key("task") for plan in shared}) * spec.seed_count
     share = share_out(spec, 0 if early_search else stages)
+    device = f"{share.gpus:g} GPU" if share.gpus else f"{share.cpus} CPU thread{'s' * (share.cpus > 1)}"
+    print(f"Each worker of a trial trains on {device}", file=sys.stderr, flush=True)
     plans = [*shared, *(job.plan for job in jobs.values())]
     weights = {plan.recipe.weights for plan in plans if plan.recipe.weights and "task" in plan.recipe.stages}
     sources = [planner.source.location] if planner.source else []

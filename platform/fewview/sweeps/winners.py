@@ -21,6 +21,7 @@ def save_winners(planner: Planner, winners: list[Winner]) -> None:
             supplied = [stage for stage in planner.source.finished_stages() if stage in STAGES[:first]]
             # The supplied stages get the keys that they were trained with, and the others keep their length.
             own_keys = {*planner.spec.set, *planner.spec.recipe_keys} - planner.base.values("task").keys()
+            own_keys |= {"cameras", *(key for key, _ in recipe.code())}
             trained = planner.source.recipe.values(supplied[-1])
             lengths = {f"{stage}_epochs": recipe.epochs_of(stage) for stage in recipe.stages}
             recipe = recipe.updated(
@@ -29,11 +30,11 @@ def save_winners(planner: Planner, winners: list[Winner]) -> None:
                 | {"stages": [*supplied, *recipe.stages]}
             )
         # Not `updated`, which would make the paths absolute and tie the folder to where it is now.
-        copies: dict[str, Any] = {}
+        copies: dict[str, Any] = {"policies": ()}
         for key, own in recipe.code():
             copy = f"views-{winner.views}-{key}/{own.file_name}"
             (folder / copy).write_bytes(own.source)
             named = f"{copy}:{own.name}"
-            copies[key] = (*copies.get(key, ()), named) if key == "policies" else named
+            copies[key] = (*copies[key], named) if key == "policies" else named
         recipe = recipe.model_copy(update=copies)
         (folder / f"views-{winner.views}.yaml").write_bytes(recipe.to_yaml().encode())

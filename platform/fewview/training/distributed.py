@@ -14,12 +14,11 @@ from fewview.cluster.ray_internals import WRAPPED_ERROR, without
 from fewview.cluster.session import ray_session
 from fewview.config.common import STAGES
 from fewview.runs.run import OnEpoch, Run
-from fewview.training.plan import Plan, set_up
+from fewview.training.plan import Plan, holding_folder
 from fewview.training.ray_feed import FEED_CPUS, feed_from_ray
 from fewview.training.relay import follow, relay
 from fewview_base.errors import InputError, WorkError
 from fewview_base.progress import no_progress
-from fewview_data.files.lease import exclusive
 
 RETRIES = 3
 GPU_WORKER_CPUS = 1.0
@@ -49,8 +48,7 @@ def train_on_ray(
         cpus = cpus or (GPU_WORKER_CPUS if gpus else fair_cpus(workers))
         weights = [plan.recipe.weights] if plan.recipe.weights and "task" in plan.recipe.stages else []
         require_visible(plan.store.location, plan.out, *weights)
-        with exclusive(plan.out):
-            set_up(plan)
+        with holding_folder(plan):
             _fit_until_done(plan, workers, cpus, gpus, _epoch_watcher(plan.run, on_epoch))
     return plan.run
 

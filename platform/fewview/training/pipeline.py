@@ -27,12 +27,11 @@ from fewview.training.batches import Feed, copy_seeds, feed_here
 from fewview.training.board import write_board
 from fewview.training.dry_run import check_networks
 from fewview.training.loop import run_stage
-from fewview.training.plan import Plan, set_up
+from fewview.training.plan import Plan, holding_folder
 from fewview.training.stages import JointStage, SelectorStage, Stage, TaskStage
 from fewview_base.errors import InputError, WorkError
 from fewview_base.progress import Progress, no_progress
 from fewview_base.typed_files import suggestion
-from fewview_data.files.lease import exclusive
 
 
 def check_plan(plan: Plan, workers: int = 1) -> None:
@@ -57,8 +56,7 @@ def check_plan(plan: Plan, workers: int = 1) -> None:
 def train_here(plan: Plan, on_epoch: OnEpoch | None = None, progress: Progress = no_progress) -> Run:
     """Train and evaluate in this process."""
     check_plan(plan)
-    with exclusive(plan.out):
-        set_up(plan)
+    with holding_folder(plan):
         work(plan, WorkerGroup(), feed_here, progress, on_epoch)
     return plan.run
 

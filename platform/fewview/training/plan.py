@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +13,13 @@ from fewview.config.keys import flattened
 from fewview.config.loading import load_recipe
 from fewview.config.recipe import Recipe
 from fewview.config.stored import current_defaults, following, going_on
-from fewview.config.user_code import is_kept, not_named
+from fewview.config.user_code import KEPT, is_file, is_kept, not_named
 from fewview.runs.cameras import with_camera_numbers
 from fewview.runs.learnt import Learnt, check_unlearnt, learnt_by
 from fewview.runs.matching import check_cameras, check_manifest
 from fewview.runs.run import RECIPE, RECORD, RESULTS, Run, RunRecord, output_name, versions
 from fewview_base.errors import InputError
+from fewview_data.files.lease import exclusive
 from fewview_data.files.location import Location, Where
 from fewview_data.store import Store
 
@@ -59,7 +60,7 @@ class Plan:
 
 def resolve_recipe(name: str | Recipe, overrides: Mapping[str, Any], source: Where | None) -> Recipe:
     """The recipe that a command means. With a source, the task stage is left out unless it is named."""
-    recipe = name.updated(overrides) if isinstance(name, Recipe) else load_recipe(name, overrides)
+    recipe = load_recipe(name, overrides)
     if source is None:
         return recipe
     if "stages" not in dict(flattened(overrides)) and recipe.stages == load_recipe(recipe.task).stages:
@@ -112,6 +113,11 @@ def _supplied(recipe: Recipe, store: Store, source: Run | None) -> tuple[StageNa
     ours, theirs = recipe.identity(), source.recipe.identity()
     for key in [*recipe.identity("network"), *["selector"] * ("selector" in supplied)]:
         if ours[key] != theirs.get(key):
+            if is_kept(str(theirs.get(key))) and is_file(named := getattr(recipe, key)):
+                copy = source.location / "code" / key / theirs[key].split(":", 2)[-1]
+                raise InputError(
+                    f"{key}={named}: {source.location} was trained with other code. Give {key}={copy}"
+                )
             if is_kept(str(theirs.get(key))):
                 raise not_named(key, theirs[key])
             raise InputError(f"{key}={ours[key]}: {source.location} was trained with {theirs.get(key)}")
@@ -128,9 +134,11 @@ def _check_folder(plan: Plan) -> None:
         return
     if not (plan.out / RECIPE).exists():
         return
-    ours, theirs, record = plan.recipe.identity(), run.recipe.identity(), plan.record()
+    record = plan.record()
     changed = [
-        f"{key}={theirs[key]}, not {ours[key]}" for key in ours if ours[key] != theirs.get(key, ours[key])
+        f"{key}={theirs}, not {ours}"
+        for key, (theirs, ours) in _changed_keys(plan).items()
+        if not (KEPT in str(theirs) and _is_unused(run, key))
     ]
     if changed:
         raise InputError(
@@ -142,6 +150,43 @@ def _check_folder(plan: Plan) -> None:
         )
     if record.lineage != run.record.lineage:
         raise InputError(f"{plan.out} holds a run that started from other weights; choose another --out")
+
+
+def _changed_keys(plan: Plan) -> dict[str, tuple[Any, Any]]:
+    """For each key in which they differ, the value that the folder holds and that of the plan."""
+    ours, theirs = plan.recipe.identity(), plan.run.recipe.identity()
+    return {key: (theirs[key], ours[key]) for key in ours if ours[key] != theirs.get(key, ours[key])}
+
+
+def _is_unused(run: Run, key: str) -> bool:
+    """The user may mend their own code as long as the run has made nothing with it."""
+    if key == "policies":
+        return not run.is_evaluated()
+    begun = any(run.metrics(stage).exists() or run.weights(stage).exists() for stage in STAGES[1:])
+    return key in ("reward", "selector") and not begun and not run.is_evaluated()
+
+
+@contextlib.contextmanager
+def holding_folder(plan: Plan) -> Iterator[None]:
+    """Set up the run as its only writer. A new run that fails in its first epoch leaves the folder empty."""
+
+    def outputs() -> list[Location]:
+        return [*(plan.out / "metrics").children(), *(plan.out / "weights").children()]
+
+    with exclusive(plan.out):
+        is_new = plan.out.is_vacant()
+        set_up(plan)
+        supplied = outputs()
+        try:
+            yield
+        except Exception:
+            if is_new and outputs() == supplied:
+                # In this order, a folder that is only partly emptied is set up again.
+                for file in sorted(
+                    plan.out.children(), key=lambda file: (file.name != RECIPE, file.name == RECORD)
+                ):
+                    file.delete()
+            raise
 
 
 def set_up(plan: Plan) -> None:
@@ -157,12 +202,14 @@ def set_up(plan: Plan) -> None:
         for stage, refit in itertools.product(plan.supplied, {False, plan.recipe.refit}):
             if not run.weights(stage, refit).exists():
                 name = output_name(stage, refit)
-                _copy(source.metrics(name), run.metrics(name))
+                if source.metrics(name).exists():  # A stage with nothing to train has no metrics.
+                    _copy(source.metrics(name), run.metrics(name))
                 _copy(source.weights(stage, refit), run.weights(stage, refit))
     if not (plan.out / RECIPE).exists():
         learnt = Learnt.of_store(plan.store)
         supplied = learnt_by(Run(plan.source), plan.store) if plan.source and plan.supplied else None
         (learnt.joined(supplied) if supplied else learnt).save(run)
+    if not (plan.out / RECIPE).exists() or _changed_keys(plan):
         for key, own in plan.recipe.code():
             (plan.out / "code" / key / own.file_name).write_bytes(own.source)
         # This comes last, since it marks the set-up as done.

@@ -25,6 +25,10 @@ class Transmission(Classification):
 
     def __init__(self, recipe: Recipe, manifest: Manifest) -> None:
         super().__init__(recipe, manifest)
+        if recipe.policies:
+            raise InputError(
+                "policies: the task transmit compares its own schemes, and scores no view policy"
+            )
         whole, (height, width) = recipe.transmit.whole, manifest.size
         if min(height, width) < whole:
             command = "prepare" if isinstance(manifest.cameras[0], str) else "render"
