@@ -12,7 +12,7 @@ def test_typed_overrides_become_values():
     typed = ["lr=1e-4", "epsilon.end=0.1", "cameras=5,0,2", "stages=[joint,task]", "Views=3"]
     recipe = load_recipe("classify", parse_overrides(typed))
     assert (recipe.lr, recipe.epsilon.end, recipe.views) == (0.0001, 0.1, 3)
-    assert recipe.cameras == (0, 2, 5)
+    assert recipe.cameras == ("0", "2", "5")  # They stay text until a store says whether they are names.
     assert recipe.stages == ("task", "joint")
 
 
