@@ -87,7 +87,7 @@ def _run_job(config: dict[str, Any], explain: Callable[[BaseException], str]) ->
     started = time.monotonic()
     try:
         outcome = config["job"](_TuneReporter(config["league"]))
-    except Exception as error:  # caught here, the actor lives on and Tune does not try the same thing again
+    except Exception as error:  # Catching it keeps the actor alive, and Tune does not retry the trial.
         outcome = Outcome(status="failed", error=explain(error))
     outcome.seconds = time.monotonic() - started
     tune.report({"outcome": outcome.model_dump_json()})
@@ -136,7 +136,7 @@ class _Recorder(tune.Callback):
             self.source.schedule.ready.add(ours.shared)
 
     def on_trial_complete(self, trial: Any, **_: Any) -> None:
-        self.source.finish(trial.trial_id, Outcome(status="stopped"))  # it ended without an outcome
+        self.source.finish(trial.trial_id, Outcome(status="stopped"))  # It ended without an outcome.
 
     def on_trial_error(self, trial: Any, **_: Any) -> None:
         self.source.finish(trial.trial_id, Outcome(status="failed", error=self.explain(trial.get_error())))

@@ -135,7 +135,7 @@ class Schedule:
                 try:
                     return self._add(cell | point)
                 except ValueError:
-                    continue  # values that are each valid may not be so together
+                    continue  # Values that are each valid may not be valid together.
         self.exhausted.add(setting_key(cell))
 
     def _scored(self, points: list[Setting]) -> list[tuple[Setting, float]]:

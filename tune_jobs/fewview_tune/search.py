@@ -32,7 +32,7 @@ def candidates(
         yield {
             key: space.choice[params[key]] if space.choice else params[key] for key, space in spaces.items()
         }
-        if isinstance(study.sampler, optuna.samplers.TPESampler):  # it would offer its favourite again
+        if isinstance(study.sampler, optuna.samplers.TPESampler):  # TPE would suggest the same point again.
             study.sampler = optuna.samplers.RandomSampler(seed=number)
 
 

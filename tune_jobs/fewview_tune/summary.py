@@ -142,7 +142,7 @@ class Results:
         )
 
     def _frame(self, rows: list[dict[str, Any]], first: list[str]) -> pd.DataFrame:
-        for key in self.keys:  # a Parquet column has one type, so lists and mixtures become text
+        for key in self.keys:  # A Parquet column has one type, so lists and mixtures become text.
             kinds = {type(trial.setting[key]) for trial in self.planned}
             if not (kinds <= {int, float} or kinds in ({str}, {bool})):
                 rows = [row | {key: as_text(row[key])} for row in rows]

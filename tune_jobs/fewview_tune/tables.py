@@ -15,7 +15,7 @@ _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "[": "{[}",  # after a row's \\, a bracket or a star would be read as its option
+    "[": "{[}",  # After a row's \\, a bracket or a star would be read as its option.
     "]": "{]}",
     "*": "{*}",
     "±": r"$\pm$",

@@ -51,7 +51,7 @@ MULTIVIEWX = DataSet(
 
 
 @dataclass(frozen=True)
-class Layout:
+class PublishedLayout:
     cameras: tuple[str, ...]
     """What the calibration files call C1, C2 and so on."""
     intrinsics: str
@@ -61,7 +61,7 @@ class Layout:
         return [f"Image_subsets/C{number + 1}" for number in range(len(self.cameras))]
 
 
-def find_layout(source: Source) -> Layout | None:
+def find_layout(source: Source) -> PublishedLayout | None:
     names = {found[1].lower(): found[1] for path in source.files if (found := CALIBRATION.fullmatch(path))}
     if not names:
         return None
@@ -74,10 +74,12 @@ def find_layout(source: Source) -> Layout | None:
     # Wildtrack's frames are already undistorted, and it has intrinsics for that.
     undistorted = any(path.lower().startswith("calibrations/intrinsic_zero/") for path in source.files)
     cameras = tuple(names[name] for name in sorted(names, key=natural_key))
-    return Layout(cameras, "intrinsic_zero" if undistorted else "intrinsic")
+    return PublishedLayout(cameras, "intrinsic_zero" if undistorted else "intrinsic")
 
 
-def read_rig(source: Source, layout: Layout, sizes: list[tuple[int, int]], ground: Ground | None) -> Rig:
+def read_rig(
+    source: Source, layout: PublishedLayout, sizes: list[tuple[int, int]], ground: Ground | None
+) -> Rig:
     """The layout records no ground. Without one from the user, the scene must prove to have a data set's."""
     cameras = [_camera(source, layout, number, size) for number, size in enumerate(sizes)]
     if np.median([abs(camera.position[2]) for camera in cameras]) > LOWEST_CENTIMETRES:
@@ -103,7 +105,7 @@ def read_rig(source: Source, layout: Layout, sizes: list[tuple[int, int]], groun
     )
 
 
-def _camera(source: Source, layout: Layout, number: int, size: tuple[int, int]) -> Camera:
+def _camera(source: Source, layout: PublishedLayout, number: int, size: tuple[int, int]) -> Camera:
     name = layout.cameras[number]
     paths = [f"calibrations/{layout.intrinsics}/intr_{name}.xml", f"calibrations/extrinsic/extr_{name}.xml"]
     try:

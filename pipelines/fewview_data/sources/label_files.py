@@ -35,7 +35,7 @@ _NUMBERED_NAME = re.compile(r"(\d+)[\s,;:]+(\D.*)|(.*?\D)[,;:\t]\s*(\d+)")
 
 
 @dataclass(frozen=True)
-class Table:
+class LabelTable:
     name: str
     headings: list[str]
     """Empty where the table has no heading that is known."""
@@ -60,7 +60,7 @@ def split_in_name(name: str) -> tuple[str | None, str]:
     return splits.pop() if len(splits) == 1 else None, _SPLIT_WORD.sub("*", name.lower())
 
 
-def read_label_table(content: bytes, name: str) -> Table:
+def read_label_table(content: bytes, name: str) -> LabelTable:
     """A title may stand above the heading, and any usual sign may separate the cells."""
     text = decoded(content)
 
@@ -79,11 +79,11 @@ def read_label_table(content: bytes, name: str) -> Table:
         headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in row]
         known = set(headings) & {*OBJECT_HEADINGS, *CLASS_HEADINGS, *SPLIT_HEADINGS}
         if known and (width == 1 or sum(map(bool, row)) > 1):
-            return Table(name, headings, _even(found[start + 1 :], len(headings)))
-    return Table(name, [], _even(found, width))
+            return LabelTable(name, headings, _even(found[start + 1 :], len(headings)))
+    return LabelTable(name, [], _even(found, width))
 
 
-def read_object_list(content: bytes, name: str) -> Table:
+def read_object_list(content: bytes, name: str) -> LabelTable:
     """An object a line, perhaps followed by its class, as in `0001.off 8` or `0001.off chair`."""
     lines = [(number, line.strip(' \t",;')) for number, line in enumerate(decoded(content).splitlines(), 1)]
     lines = [(number, line) for number, line in lines if line and not line.startswith("#")]
@@ -94,8 +94,8 @@ def read_object_list(content: bytes, name: str) -> Table:
     if all(labelled[1:]) and any(labelled):
         rows = [(n, [*match.groups()]) for (n, _), match in zip(lines, labelled, strict=True) if match]
         if len({row[0] for _, row in rows}) == len(rows):  # unlike `chair 1` and `chair 2`
-            return Table(name, ["name", "label"], rows)
-    return Table(name, ["name"], [(number, [line]) for number, line in lines])
+            return LabelTable(name, ["name", "label"], rows)
+    return LabelTable(name, ["name"], [(number, [line]) for number, line in lines])
 
 
 def read_class_names(content: bytes, name: str) -> dict[int, str]:

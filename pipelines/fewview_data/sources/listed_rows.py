@@ -11,7 +11,7 @@ from fewview_data.sources.label_files import (
     OBJECT_HEADINGS,
     SPLIT_CELLS,
     SPLIT_HEADINGS,
-    Table,
+    LabelTable,
 )
 from fewview_data.sources.object_index import ObjectIndex
 
@@ -28,7 +28,9 @@ class Listed:
     split: str | None
 
 
-def listed_rows(table: Table, named_split: str | None, index: ObjectIndex, notes: list[str]) -> list[Listed]:
+def listed_rows(
+    table: LabelTable, named_split: str | None, index: ObjectIndex, notes: list[str]
+) -> list[Listed]:
     """`named_split` is what the file's name says. Why a table is of no use is added to `notes`."""
     label_at, split_at = table.column(CLASS_HEADINGS), _split_column(table)
     name_at = _object_column(table, index, {label_at, split_at})
@@ -61,7 +63,7 @@ def listed_rows(table: Table, named_split: str | None, index: ObjectIndex, notes
     return listed
 
 
-def _split_column(table: Table) -> int | None:
+def _split_column(table: LabelTable) -> int | None:
     """A column such as `set` or `phase` may well be about something else."""
     at = table.column((*SPLIT_HEADINGS, *FLAG_HEADINGS))
     if at is None or table.headings[at] in ("split", *FLAG_HEADINGS):
@@ -69,7 +71,7 @@ def _split_column(table: Table) -> int | None:
     return at if any(row[at].lower() in SPLIT_CELLS for _, row in table.rows) else None
 
 
-def _object_column(table: Table, index: ObjectIndex, taken: set[int | None]) -> int | None:
+def _object_column(table: LabelTable, index: ObjectIndex, taken: set[int | None]) -> int | None:
     """The one that names the most objects. Row numbers may happen to, so known headings go first."""
     width = min((len(row) for _, row in table.rows), default=0)
     known = [table.headings.index(heading) for heading in OBJECT_HEADINGS if heading in table.headings]
@@ -97,7 +99,7 @@ def _holds_classes(rows: Sequence[list[str]], column: int) -> bool:
     return not any(re.fullmatch(r"[-+\d.,eE]*\d", value) for value in values)
 
 
-def _label(cell: str, table: Table, line: int, column: int) -> str | None:
+def _label(cell: str, table: LabelTable, line: int, column: int) -> str | None:
     if "\ufffd" in cell:
         raise InputError(f"{table.name}, line {line}: its letters cannot be read; save it as UTF-8")
     if _NO_VALUE.fullmatch(cell) and cell.lower() != "none":
@@ -109,7 +111,7 @@ def _label(cell: str, table: Table, line: int, column: int) -> str | None:
     return whole[1].zfill(8) if is_synset else whole[1]
 
 
-def _split(cell: str, table: Table, line: int, column: int) -> str | None:
+def _split(cell: str, table: LabelTable, line: int, column: int) -> str | None:
     if table.headings and (splits := FLAG_HEADINGS.get(table.headings[column])) and cell.lower() in _FLAGS:
         return splits[_FLAGS[cell.lower()]]
     if cell.lower() not in SPLIT_CELLS and not _NO_VALUE.fullmatch(cell):

@@ -14,7 +14,7 @@ from fewview_data.files.source import Source
 from fewview_data.sources.folders import Place, classes_of, one_spelling
 from fewview_data.sources.label_files import (
     TABLE_SUFFIXES,
-    Table,
+    LabelTable,
     read_label_table,
     read_object_list,
     split_in_name,
@@ -37,7 +37,7 @@ _OUTCOME = re.compile(r"(?<![a-z])(?:result|pred|prediction|score|output|log|err
 class Listing:
     """The files that may name classes and splits, by family: train.txt and test.txt are one."""
 
-    families: dict[str, list[tuple[Table, str | None]]]
+    families: dict[str, list[tuple[LabelTable, str | None]]]
     given: bool = False
 
     @classmethod

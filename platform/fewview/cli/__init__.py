@@ -30,7 +30,7 @@ def main() -> None:
         for module in MODULES.split():
             importlib.import_module(f"{__name__}.{module}")
         importlib.import_module(f"{__name__}.app").app()
-    except KeyboardInterrupt:  # before typer is there to catch it
+    except KeyboardInterrupt:  # This is Ctrl-C before typer has started.
         sys.exit(128 + signal.SIGINT)
     except (InputError, WorkError, OSError) as error:
         print(f"fewview: {error}", file=sys.stderr)

@@ -48,7 +48,7 @@ def require_visible(*locations: Location | Path | str) -> None:
                     f"{name} cannot run fewview ({error.cause}). Install it there, or use `fewview submit`."
                 ) from None
             except ray.exceptions.RayError:
-                continue  # the node has just died, so no work will go there
+                continue  # The node has just died, so no work will go there.
             for place, problem in zip(places, problems, strict=True):
                 if problem:
                     raise InputError(

@@ -4,7 +4,7 @@ import os
 import sys
 
 PYTHON_VARIABLE = "FEWVIEW_PYTHON"
-STDOUT_MARK = "stdout| "  # a job has one log, and the submitter parts the two streams again
+STDOUT_MARK = "stdout| "  # A job has one log, so standard output is marked for the submitter to separate.
 
 
 def expose_python() -> None:

@@ -110,7 +110,7 @@ class JobServer:
         if details.status == JobStatus.SUCCEEDED:
             return 0
         if details.status == JobStatus.FAILED and details.driver_exit_code in (1, 2):
-            return details.driver_exit_code  # the command has said why
+            return details.driver_exit_code  # The command has already said why.
         reason = _last_line((details.message or "").partition(", last available logs")[0])
         raise WorkError(f"job {job} {details.status.lower()}: {reason} Submit it again to continue.")
 

@@ -18,7 +18,7 @@ _JANITOR = """
 import contextlib, psutil, shutil, sys
 
 processes = [process for process in psutil.process_iter() if str(process.pid) in sys.argv[2:]]
-sys.stdin.read()  # returns when the driver is gone
+sys.stdin.read()  # This returns when the driver is gone.
 for process in processes:
     with contextlib.suppress(psutil.Error):
         process.kill()
@@ -29,11 +29,11 @@ shutil.rmtree(sys.argv[1], ignore_errors=True)
 def private_environment() -> dict[str, str]:
     """The variables that keep Ray's processes on this machine and strangers out of them."""
     return {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, Ray's switch for loopback only
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps Ray on loopback.
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # without one, Ray writes a token into the user's home
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # Without one, Ray writes a token into the user's home.
         "RAY_enable_metrics_collection": "0",
     }
 

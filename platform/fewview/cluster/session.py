@@ -16,11 +16,11 @@ from fewview.cluster.ray_internals import without
 from fewview_base.errors import InputError, exit_on_signal
 
 CONNECT_SECONDS = 5
-MOST_THREADS = 32  # of one process: a small network gains nothing from more
+MOST_THREADS = 32  # A small network gains nothing from more threads in one process.
 _ENVIRONMENT = {
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the whole working folder
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the whole working folder.
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
-    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # it prints a native stack trace on SIGTERM
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # That handler prints a native stack trace on SIGTERM.
 }
 
 

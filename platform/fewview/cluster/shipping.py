@@ -8,8 +8,8 @@ from typing import Any
 
 from fewview_base.typed_files import format_yaml, parse_yaml
 
-FILES = "fewview-files"  # a folder of their own, so that a user's random.py hides no module
-PLACEHOLDER = f"<{FILES}>/"  # the job puts here the folder that they were unpacked to
+FILES = "fewview-files"  # They have their own folder, so that a user's random.py hides no module.
+PLACEHOLDER = f"<{FILES}>/"  # The job replaces this with the folder that they were unpacked to.
 _REFERENCE = re.compile(r"(?P<file>.+\.(?:ya?ml|json|py))(?P<name>:\w+)?", re.IGNORECASE)
 
 
@@ -37,7 +37,7 @@ class JobFiles:
         if isinstance(value, list):
             return [self._rewrite(item, beside, prefix) for item in value]
         if isinstance(value, str) and (reference := _REFERENCE.fullmatch(value)):
-            # os.path, since pathlib raises for text that could not be a path
+            # This uses os.path, since pathlib raises for text that could not be a path.
             path = beside / os.path.expanduser(reference["file"])  # noqa: PTH111
             if os.path.isfile(path):  # noqa: PTH113
                 return f"{prefix}{self._add(path.absolute())}{reference['name'] or ''}"

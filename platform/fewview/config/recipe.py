@@ -19,7 +19,7 @@ from fewview.config.common import RecipeKeys
 from fewview.config.keys import LEVELS, Level, flattened, level_of
 from fewview.config.origin import Origin, located, short_hash
 from fewview.config.tasks import BUILT_IN, TaskSpec, task_spec
-from fewview.config.user_code import UserCode, is_file, is_kept, named_files, not_named
+from fewview.config.user_code import UserCode, is_file, is_kept, named_files, unnamed_code_error
 from fewview_base.errors import InputError
 from fewview_base.typed_files import format_yaml, suggestion
 
@@ -105,7 +105,7 @@ class Recipe(RecipeKeys):
     def own(self, key: str) -> Any:
         """The user's function or class that a key names, or None where it names one of ours."""
         if is_kept(value := getattr(self, key)):
-            raise not_named(key, value)
+            raise unnamed_code_error(key, value)
         return self._origin.code_of(value).load() if is_file(value) else None
 
     def updated(self, changes: Mapping[str, Any], folder: Path = Path(), source: str = "") -> "Recipe":

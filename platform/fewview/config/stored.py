@@ -38,7 +38,7 @@ def stored_recipe(stored: Mapping[str, Any], weights: str | None) -> Recipe:
     return recipe.with_origin(weights=recipe.weights and (weights or Path(recipe.weights).name))
 
 
-def going_on(recipe: Recipe, stored: Mapping[str, Any], defaults: Defaults) -> Recipe:
+def resumed_recipe(recipe: Recipe, stored: Mapping[str, Any], defaults: Defaults) -> Recipe:
     """The recipe that a command meant when it made a folder, whose identity is `stored`.
 
     Where the folder has the default of its day, or does not know a key, today's default does not count. A
@@ -54,7 +54,7 @@ def going_on(recipe: Recipe, stored: Mapping[str, Any], defaults: Defaults) -> R
     return recipe.with_origin(weights=stored["weights"]) if by_name else recipe
 
 
-def following(recipe: Recipe, source: Recipe, defaults: Defaults, supplied: tuple[str, ...]) -> Recipe:
+def inherited_recipe(recipe: Recipe, source: Recipe, defaults: Defaults, supplied: tuple[str, ...]) -> Recipe:
     """The recipe with the settings of the run in --from, which has these defaults and supplies these stages.
 
     A key follows that run if it shaped the supplied weights, or if the run changed it from its default.

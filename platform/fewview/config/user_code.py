@@ -34,7 +34,7 @@ def named_files(values: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [(key, value) for key, named in listed.items() for value in named if is_file(value)]
 
 
-def not_named(key: str, kept: str) -> InputError:
+def unnamed_code_error(key: str, kept: str) -> InputError:
     option = f" (to predict or export, as --{key})" if key in PART_KEYS else ""
     return InputError(
         f"The run was trained with its author's own {key}, which is run only when you name it. "

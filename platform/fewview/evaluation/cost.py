@@ -22,7 +22,7 @@ from fewview.selection.rollout import State
 from fewview.tasks.base import Task
 from fewview.tasks.inputs import stack_views
 
-SECONDS = 0.75  # for each figure; the benchmarks measure for longer
+SECONDS = 0.75  # Each figure is measured for this long. The benchmarks measure for longer.
 LATENCY_SAMPLES = 9
 
 
@@ -95,7 +95,7 @@ def measure_speed(engine: Engine, source: SampleSource, seconds: float) -> dict[
         list(predict_samples(engine, itertools.islice(samples, count)))
         return time.perf_counter() - start
 
-    timed(1)  # a network is compiled for each shape that it meets
+    timed(1)  # This call is not timed, since a network is compiled for each new shape.
     alone = [timed(1)]
     while len(alone) < LATENCY_SAMPLES and sum(alone) < seconds / 2:
         alone.append(timed(1))

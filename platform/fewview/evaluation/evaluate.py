@@ -22,7 +22,7 @@ from fewview.runs.cache import FeatureCache, network_key
 from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
 from fewview.runs.learnt import learnt_by
-from fewview.runs.matching import check_cameras, check_manifest, for_use
+from fewview.runs.matching import check_cameras, check_manifest, recipe_with_changes
 from fewview.runs.models import Model, networks_in
 from fewview.runs.run import RESULTS, Findings, Run, read_json, write_json
 from fewview_base.errors import InputError
@@ -64,7 +64,7 @@ def evaluate(
 
 
 def open_context(run: Run, data: Where | None, overrides: Mapping[str, Any]) -> RunContext:
-    recipe = for_use(run.recipe, overrides, run.record.manifest)
+    recipe = recipe_with_changes(run.recipe, overrides, run.record.manifest)
     networks_in(run)
     store = Store.open(data) if data else _own_store(run)
     check_manifest(run.record.manifest, store.manifest, store.location)
@@ -84,7 +84,7 @@ def _own_store(run: Run) -> Store:
     return store
 
 
-def _home(run: Run, context: RunContext) -> RunContext:
+def _with_own_store(run: Run, context: RunContext) -> RunContext:
     try:
         return replace(context, store=_own_store(run))
     except InputError:
@@ -97,7 +97,7 @@ def _home(run: Run, context: RunContext) -> RunContext:
 
 def evaluate_into(folder: Location, run: Run, context: RunContext, split: str) -> None:
     """One worker's part. The leader writes, and the results come last, which marks the folder as complete."""
-    unseen, learnt = _apart(run, context, split)
+    unseen, learnt = _unseen_and_learnt(run, context, split)
     rows = unseen if context.samples.scored(unseen) else learnt
     found = _findings(
         open_evaluation(run, context, split, folder if context.workers.is_leader else None, rows)
@@ -125,7 +125,7 @@ def _findings(evaluation: Evaluation) -> Findings:
     return found
 
 
-def _apart(run: Run, context: RunContext, split: str) -> tuple[np.ndarray, np.ndarray]:
+def _unseen_and_learnt(run: Run, context: RunContext, split: str) -> tuple[np.ndarray, np.ndarray]:
     """The split's rows that the scored weights have not learnt, and those that they have."""
     rows, store = context.samples.split(split), context.store
     held_out = split in ("validation", "test")
@@ -146,11 +146,11 @@ def open_evaluation(
     if not context.samples.scored(rows):
         raise InputError(f"Nobody is labelled in the split {split!r} of {where}, so it has no score")
     # New data that is scored whole, or that is all test samples, has nothing left to choose on.
-    home, choosing = context, _apart(run, context, "validation")[0]
+    home, choosing = context, _unseen_and_learnt(run, context, "validation")[0]
     if not context.samples.scored(choosing) or (
         split == "all" and context.store.fingerprint != run.record.fingerprint
     ):
-        home = _home(run, context)
+        home = _with_own_store(run, context)
         choosing = home.samples.split("validation")
     networks = []
     for name in networks_in(run):

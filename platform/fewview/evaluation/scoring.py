@@ -97,7 +97,7 @@ class SampleBlock:
         for part in blocks(len(index), self._at_once(cameras.shape[1])):
             row, taken = index[part, None], cameras[part].clamp(min=0)
             mask = self.available[row, taken] & (cameras[part] != STOP)
-            mask[:, 0] |= ~mask.any(dim=1)  # with no view at all, the network answers from empty features
+            mask[:, 0] |= ~mask.any(dim=1)  # With no view at all, the network answers from empty features.
             with self.device.autocast():
                 output = self.network.answer_embedded(self.embedded[row, taken], taken, mask)
             yield output, {name: values[index[part]] for name, values in self.targets.items()}

@@ -37,7 +37,7 @@ def folded(backbone: nn.Module) -> nn.Module:
     try:
         traced = fx.symbolic_trace(backbone)
     except (fx.proxy.TraceError, RuntimeError, TypeError):
-        return backbone  # its control flow depends on the input, so it runs as it is
+        return backbone  # Its control flow depends on the input, so it runs as it is.
     modules = dict(traced.named_modules())
 
     def called(node: fx.Node) -> nn.Module | None:

@@ -33,7 +33,7 @@ def for_prediction(model: Model, task: Task, device: Device, backend: str = "aut
         try:
             network.backbone, network.normalise = OpenVinoBackbone(network, image, device), nn.Identity()
             return Model(network, model.selector)
-        except Exception as error:  # its converter has an error class for each stage
+        except Exception as error:  # OpenVINO's converter raises errors of many classes.
             if backend == "openvino":
                 cause = str(error).strip().splitlines()[-1]
                 raise WorkError(
@@ -70,7 +70,7 @@ class OpenVinoBackbone(nn.Module):
     def __init__(self, network: TaskNetwork, image: np.ndarray, device: Device) -> None:
         super().__init__()
         openvino, self.dtype = import_openvino(), device.dtype
-        with warnings.catch_warnings(action="ignore"):  # the tracer's, on shapes that do not change
+        with warnings.catch_warnings(action="ignore"):  # The tracer warns of shapes that never change.
             graph = openvino.convert_model(
                 ChannelsLast(network).eval(),
                 example_input=torch.from_numpy(image[None]),
@@ -79,7 +79,7 @@ class OpenVinoBackbone(nn.Module):
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if device.dtype == torch.bfloat16 else "f32",
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-            "ENABLE_CPU_PINNING": False,  # or all workers on a node would pin to its first cores
+            "ENABLE_CPU_PINNING": False,  # Otherwise all workers on a node would use its first cores.
         }
         self.request = openvino.Core().compile_model(graph, "CPU", settings).create_infer_request()
 

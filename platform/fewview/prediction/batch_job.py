@@ -81,7 +81,8 @@ def predict_all(
         advance = stack.enter_context(progress("Predicting", sum(counts)))
         start = time.perf_counter()
         for row, (origin, number) in zip(rows, origins, strict=True):
-            named = {"input": origin.name} if len(inputs) > 1 else {}  # two inputs may hold the same name
+            # Two inputs may hold the same sample name.
+            named = {"input": origin.name} if len(inputs) > 1 else {}
             if "error" in row:
                 failed.append({"sample": row["sample"], "reason": row["error"]} | named)
             else:

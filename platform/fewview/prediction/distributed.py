@@ -20,11 +20,11 @@ from fewview_base.errors import WorkError
 from fewview_data.files.location import Location
 
 CHUNKS_PER_WORKER = 8
-MOST_SAMPLES = 1024  # in a chunk: a worker that dies loses no more
+MOST_SAMPLES = 1024  # A chunk has at most this many, so that a worker that dies loses little.
 GPU_WORKER_CPUS = 4
 
 
-class _Worker:
+class _PredictionWorker:
     def __init__(
         self, run: Location, options: Options, inputs: list[Location], split: str, cpus: int
     ) -> None:
@@ -65,7 +65,7 @@ def predict_on_ray(
     dataset.context.enable_progress_bars = False
     dataset.context.execution_options.preserve_order = True
     results = dataset.map_batches(
-        _Worker,
+        _PredictionWorker,
         fn_constructor_args=[run, options, inputs, split, cpus],
         compute=ray.data.ActorPoolStrategy(size=min(workers, len(chunks))),
         batch_size=None,

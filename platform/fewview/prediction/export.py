@@ -59,7 +59,7 @@ def export_run(run: Run, folder: Location, options: Options) -> list[str]:
     """Write the files, and give their names."""
     if not all(map(find_spec, ("onnx", "onnxscript"))):
         raise InputError("Exporting a run needs ONNX: run `pip install onnx onnxscript`")
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # in case the exporter loads ONNX Runtime
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # The exporter may load ONNX Runtime.
     task = open_task(run, options)
     kind, strategy = choose(run, task, options)
     folder.claim("export", run.identity)
@@ -107,7 +107,7 @@ def onnx_graph(module: nn.Module, inputs: dict[str, Tensor], output: str, free_a
     """The first `free_axes` axes of each input take any length, unless the network loops over them."""
     axes = dict.fromkeys(range(free_axes), torch.export.Dim.AUTO)
     quiet_before = logging.root.manager.disable
-    logging.disable(logging.WARNING)  # the exporter lists every operator library that it does not find
+    logging.disable(logging.WARNING)  # The exporter warns of every operator library that it does not find.
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(

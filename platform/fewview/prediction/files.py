@@ -73,7 +73,8 @@ def _meshes(source: Source, manifest: Manifest, up: str | None) -> SampleSource:
         def scene() -> Scene | Exception:
             try:
                 return load_scene(source, settings, job.items[number], [])
-            except Exception as error:  # kept, or the file would be parsed again for every camera
+            except Exception as error:
+                # The error is cached, or the file would be parsed again for every camera.
                 return error
 
         def capture(camera: int) -> np.ndarray:
@@ -107,7 +108,7 @@ def _frames(source: Source, manifest: Manifest, every: int) -> SampleSource:
 def _photographs(source: Source, manifest: Manifest) -> SampleSource:
     sets, _ = find_sets(_images(source), manifest.ordered)
     if all(photos.problem and "/" not in photos.path for photos in sets):
-        sets = [PhotoSet(source.root.name, _images(source))]  # the folder is one object's own
+        sets = [PhotoSet(source.root.name, _images(source))]  # The folder holds a single object.
     scale = Scale.for_run(source, _images(source), manifest)
 
     def capture(files: Mapping[int, str], camera: int) -> np.ndarray:

@@ -17,7 +17,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it sends usage reports to its makers
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Otherwise it sends usage reports to its makers.
 import onnxruntime
 
 HERE = Path(__file__).parent
@@ -53,9 +53,8 @@ def predict(capture: Callable[[int], np.ndarray | None]) -> dict[str, Any]:
 
 def encode(image: np.ndarray, camera: int) -> np.ndarray:
     height, width = MODEL["image_size"]
-    if (
-        "classes" in MODEL
-    ):  # an object is padded with white; a rig's frame is stretched, as its calibration is
+    # An object is padded with white. A rig's frame is stretched, as its calibration is.
+    if "classes" in MODEL:
         scale = max(image.shape[0] / height, image.shape[1] / width)
         spare = round(height * scale) - image.shape[0], round(width * scale) - image.shape[1], 0
         image = np.pad(image, [(gap // 2, gap - gap // 2) for gap in spare], constant_values=255)
@@ -76,7 +75,7 @@ def on_views(graph: str, features: list[np.ndarray], cameras: list[int]) -> np.n
 
 
 def decode(output: np.ndarray) -> dict[str, Any]:
-    if "classes" in MODEL:  # a logit for each class
+    if "classes" in MODEL:  # The output has a logit for each class.
         confidence = 1 / np.exp(output - output.max()).sum()
         return {"label": MODEL["classes"][output.argmax()], "confidence": float(confidence)}
     # For each ground cell: a logit, and the offset in cells to the person.

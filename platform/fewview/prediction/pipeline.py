@@ -44,7 +44,8 @@ class Pipeline:
         """Rows in the samples' order."""
         groups: deque[EpisodeBatch] = deque()
         while True:
-            with self.engine.mode():  # left before each yield, so that it does not reach the caller's code
+            # The mode is left before each yield, so that it does not affect the caller's code.
+            with self.engine.mode():
                 # One batch for the network, and the next ones for the readers meanwhile.
                 while len(self._queue) < 3 * self.batch and (new := [*itertools.islice(samples, self.group)]):
                     groups.append(EpisodeBatch(self.engine, new))
@@ -70,7 +71,7 @@ class Pipeline:
         for camera in cameras:
             try:
                 views[camera] = self.engine.read(sample, camera)
-            except Exception as error:  # a camera's driver, or a reader of others' files, may raise anything
+            except Exception as error:  # A camera's driver or a file reader may raise anything.
                 views[camera] = failure_reason(error)
         return views
 

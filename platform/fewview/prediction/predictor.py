@@ -14,7 +14,7 @@ from fewview.prediction.options import Options, choose
 from fewview.prediction.pipeline import predict_samples
 from fewview.prediction.samples import Capture, Sample, SampleSource
 from fewview.runs.cameras import listed_cameras
-from fewview.runs.matching import for_use
+from fewview.runs.matching import recipe_with_changes
 from fewview.runs.models import Model, ModelLoader, NetworkName
 from fewview.runs.run import Run
 from fewview.runtime.device import Device
@@ -84,7 +84,7 @@ def samples_of(sources: list[SampleSource]) -> Iterator[Sample]:
 
 def open_task(run: Run, options: Options) -> Task:
     given = {key: value for key in ("precision", *PART_KEYS) if (value := getattr(options, key))}
-    recipe = for_use(run.recipe, given, run.record.manifest)
+    recipe = recipe_with_changes(run.recipe, given, run.record.manifest)
     if not any(row["policy"] == "all" for row in run.results()):
         raise InputError(
             f"{run.location} is a `{recipe.task}` run, whose schemes are compared by `fewview evaluate`. "

@@ -15,7 +15,7 @@ from fewview.report.blocks import Picture, data_address
 from fewview_data.files.names import printable
 
 _STYLE: Any = {
-    "text.parse_math": False,  # a name with two dollar signs is text
+    "text.parse_math": False,  # A name with two dollar signs is not a formula.
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,

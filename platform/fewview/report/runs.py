@@ -38,7 +38,7 @@ def matrices(evaluation: Findings, names: list[str]) -> Section:
 
 def examples(run: Run, evaluation: Findings) -> Section:
     def address(name: str | None) -> str:
-        if name and ".." in name:  # a run that somebody sent must not put other files on the page
+        if name and ".." in name:  # A run that somebody sent must not put other files on the page.
             raise InputError(f"{run.location}: its results name a picture outside the run")
         return data_address((run.location / name).read_bytes(), "image/jpeg") if name else ""
 

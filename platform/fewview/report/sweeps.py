@@ -10,7 +10,7 @@ from fewview.report.text import score_label
 from fewview.sweeps.folder import Sweep, join_sweeps
 from fewview_tune.summary import VIEWS
 
-LOG_RANGE = 50  # a key whose values span this factor is drawn on a logarithmic axis
+LOG_RANGE = 50  # A key whose values span this factor is drawn on a logarithmic axis.
 
 
 def tables(sweep: Sweep, folded: bool = False) -> Section:

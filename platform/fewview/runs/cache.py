@@ -21,7 +21,7 @@ from fewview.config.version import __version__
 from fewview.modeling.network import TaskNetwork
 from fewview.runs.features import Encoder, FeatureBlock, rows_at_once
 
-MOST_MAPPED = 512  # each mapped file holds a file descriptor
+MOST_MAPPED = 512  # Each mapped file holds a file descriptor.
 
 
 def cache_folder() -> Path:
@@ -97,7 +97,8 @@ class FeatureCache:
                 self._mapped[block] = self._stored(block, wait)
             except filelock.Timeout:
                 raise
-            except (OSError, ValueError, EOFError):  # a full disk or a damaged file costs only time
+            except (OSError, ValueError, EOFError):
+                # After a full disk or a damaged file, the features are computed again.
                 self._mapped[block] = None
         return self._mapped[block]
 

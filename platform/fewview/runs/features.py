@@ -13,7 +13,8 @@ from fewview.runtime.device import Device
 from fewview.selection.rollout import ViewSource
 from fewview.tasks.inputs import Samples, Seed
 
-PIXELS_AT_ONCE = {"cpu": 32 * 112 * 112, "cuda": 256 * 224 * 224}  # a CPU is fastest within its cache
+# A CPU is fastest when a batch fits its cache.
+PIXELS_AT_ONCE = {"cpu": 32 * 112 * 112, "cuda": 256 * 224 * 224}
 VALUES_AT_ONCE = 1 << 24
 MOST_ROWS = 64
 

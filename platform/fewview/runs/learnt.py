@@ -11,7 +11,7 @@ from fewview_data.store import Store
 FILE = "learnt.json"
 
 
-class Learnt(BaseModel):
+class LearntSamples(BaseModel):
     """Content keys. Those of a run's --from are included."""
 
     train: set[str]
@@ -21,7 +21,7 @@ class Learnt(BaseModel):
     """What the run's own published splits hold twice. Those splits are kept as they are."""
 
     @classmethod
-    def of_store(cls, store: Store) -> "Learnt":
+    def of_store(cls, store: Store) -> "LearntSamples":
         rows = {
             "train": store.split("train"),
             "validation": store.split("validation"),
@@ -29,8 +29,8 @@ class Learnt(BaseModel):
         }
         return cls(**{name: {store.content_keys[row] for row in part} for name, part in rows.items()})
 
-    def joined(self, other: "Learnt") -> "Learnt":
-        return Learnt(**{name: keys | getattr(other, name) for name, keys in self})
+    def joined(self, other: "LearntSamples") -> "LearntSamples":
+        return LearntSamples(**{name: keys | getattr(other, name) for name, keys in self})
 
     def rows_in(self, store: Store, refit: bool = False, repeated: bool = False) -> np.ndarray:
         """The rows of any store that show what was learnt."""
@@ -41,16 +41,16 @@ class Learnt(BaseModel):
         (run.location / FILE).write_bytes(self.model_dump_json().encode())
 
 
-def learnt_by(run: Run, store: Store) -> Learnt | None:
+def learnt_by(run: Run, store: Store) -> LearntSamples | None:
     """A run of version 0.2 has no record. Its store tells, if that is `store` or is still in its place."""
     if (file := run.location / FILE).exists():
         try:
-            return Learnt.model_validate_json(file.read_bytes())
+            return LearntSamples.model_validate_json(file.read_bytes())
         except ValidationError:
             raise InputError(f"{file} is damaged") from None
     if store.fingerprint != run.record.fingerprint and Location.of(run.record.data).exists():
         store = Store.open(run.record.data, unfinished=True)
-    return Learnt.of_store(store) if store.fingerprint == run.record.fingerprint else None
+    return LearntSamples.of_store(store) if store.fingerprint == run.record.fingerprint else None
 
 
 def check_unlearnt(source: Run, store: Store) -> None:

@@ -35,7 +35,7 @@ def check_manifest(ours: Manifest, theirs: Manifest, where: Location) -> None:
         raise InputError(f"{where} does not match the run: it has {'; '.join(problems)}")
 
 
-def for_use(trained: Recipe, changes: Mapping[str, Any], manifest: Manifest) -> Recipe:
+def recipe_with_changes(trained: Recipe, changes: Mapping[str, Any], manifest: Manifest) -> Recipe:
     """A finished run's recipe with these changes, none of which may be to what shaped its weights."""
     recipe = with_camera_numbers(trained.updated(changes), manifest)
     # A smaller rig cannot give as many views as the run was trained for.

@@ -112,10 +112,10 @@ class _Labels:
                 document[name] = {str(variant): changes(given) for variant, given in part.items()}
             elif name == "search" and isinstance(part, dict):
                 document[name] = {}
-                for dotted, bounds in flattened(part):  # the last part of the name is the kind of space
+                for dotted, bounds in flattened(part):  # The name ends in the kind of space.
                     key, _, kind = dotted.rpartition(".")
                     if dotted in _RECIPE_KEYS or not key:
-                        document[name][dotted] = bounds  # no kind was given, which validation will say
+                        document[name][dotted] = bounds  # No kind was given, which is reported later.
                     else:
                         document[name].setdefault(key, {})[kind] = self._label(key, bounds, folder)
 
@@ -127,7 +127,7 @@ class _Labels:
         if isinstance(value, list):
             return [self._label(key, item, folder) for item in value]
         if isinstance(value, str) and isinstance(_RECIPE_KEYS.get(key, ""), bool | None):
-            value = _SWITCHES.get(value.lower(), value)  # so that on and true are one setting
+            value = _SWITCHES.get(value.lower(), value)  # This makes `on` and `true` one setting.
         if not names_a_file(key, value):
             return value
         path = str((folder / Path(value).expanduser()).absolute())

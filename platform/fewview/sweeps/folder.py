@@ -122,7 +122,7 @@ def read_sweep(location: Location | Path | str) -> Sweep:
         raise InputError(f"{folder} is not a sweep: it has no {MANIFEST}")
     manifest = read_manifest(folder)
     files = (folder / "outcomes").children()
-    with ThreadPoolExecutor(16) as pool:  # on S3, each is a round trip
+    with ThreadPoolExecutor(16) as pool:  # On S3, each file takes a round trip.
         found = pool.map(lambda file: (file.name.removesuffix(".json"), _parse(Outcome, file)), files)
         return Sweep(manifest, Results(manifest.keys, manifest.trials, dict(found), manifest.base))
 

@@ -10,7 +10,7 @@ from fewview.config.keys import level_of
 from fewview.config.learning import with_learning_rule
 from fewview.config.loading import load_recipe
 from fewview.config.recipe import Recipe
-from fewview.config.stored import going_on
+from fewview.config.stored import resumed_recipe
 from fewview.config.tasks import task_spec, usual_task
 from fewview.config.user_code import CODE_KEYS
 from fewview.evaluation.own_policies import policy_code
@@ -30,7 +30,7 @@ from fewview_tune.spec import Setting
 from fewview_tune.trials import Trial
 
 _COMMON_POLICIES = ("all", "random", "validation_best")
-_SPARED = {"examples": 0, "studies": ()}
+_SHORT_EVALUATION = {"examples": 0, "studies": ()}
 """What a trial leaves out of its evaluation, unless the sweep asks for it."""
 
 
@@ -44,7 +44,7 @@ def plan_sweep(file: SweepFile, store: Store, out: Location, source: Where | Non
     base = with_camera_numbers(base, store.manifest)
     if is_sweep(out):
         earlier = read_manifest(out)
-        base = going_on(base, earlier.recipe, earlier.defaults)
+        base = resumed_recipe(base, earlier.recipe, earlier.defaults)
     for key in file.spec.recipe_keys if "task" not in file.spec.recipe_keys else ():
         if not base.reads(key):
             section = key.partition(".")[0] if "." in key else "classify"
@@ -106,8 +106,8 @@ class Planner:
 
     def trial(self, setting: Setting, seed: int) -> Trial:
         asked = {*self.spec.set, *self.spec.recipe_keys}
-        spared = {key: value for key, value in _SPARED.items() if key not in asked}
-        recipe = self.recipe(setting, seed).updated(spared)
+        shortened = {key: value for key, value in _SHORT_EVALUATION.items() if key not in asked}
+        recipe = self.recipe(setting, seed).updated(shortened)
         name = recipe.stage_key("evaluation")
         if name not in self.jobs:
             self.jobs[name] = self._job(recipe, self.out / "trials" / name)
@@ -156,7 +156,7 @@ class Planner:
         recipe, run = plan.recipe, Run(self.out / "shared" / plan.recipe.stage_key("task"))
         later = (run.recipe if run.is_set_up() else load_recipe(recipe.task)).values("evaluation")
         later = {name: value for name, value in later.items() if name not in recipe.values("task")}
-        task = recipe.updated(later | _SPARED | {"stages": ["task"], "views": 1})
+        task = recipe.updated(later | _SHORT_EVALUATION | {"stages": ["task"], "views": 1})
         return replace(plan, recipe=task, out=run.location)
 
     def _objective(self, plan: Plan) -> tuple[str, str]:
@@ -196,7 +196,8 @@ class Planner:
             self.left_out += [str(reason).partition(". ")[0] for reason in reasons]
 
     def _check_space(self, key: str, values: list[Any], whole: bool) -> None:
-        if not whole:  # ends such as 1 and 8 would pass for a whole number's key, but no sample would
+        # The ends may be whole numbers, so a fraction is tried too, which an integer key refuses.
+        if not whole:
             values = [*values, values[0] + (values[1] - values[0]) / 7.3]
         for cell in self.spec.cells():
             for value in values:

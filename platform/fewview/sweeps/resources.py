@@ -16,7 +16,7 @@ from fewview_tune.trials import Trial
 SHOWN_TRIALS = 3
 
 
-def share_out(spec: SweepSpec, shared_stages: int) -> TrialResources:
+def trial_resources(spec: SweepSpec, shared_stages: int) -> TrialResources:
     """Goes by all trials, not those left: a stage gives the same bits only on as many threads."""
     wanted = spec.resources
     gpus = gpus_each(wanted.gpus)
@@ -31,18 +31,18 @@ def share_out(spec: SweepSpec, shared_stages: int) -> TrialResources:
     )
 
 
-def run_shared_out(
+def run_on_cluster(
     schedule: Schedule, log: SweepLog, share: TrialResources, job: Callable[[Trial], TrialJob]
 ) -> None:
     def reserved(cpus: int) -> dict[str, float]:
-        if share.workers > 1:  # such a trial only waits for Ray Train's workers, which need every CPU
+        if share.workers > 1:  # Such a trial only waits for Ray Train's workers, which need every CPU.
             return {"memory": 1 << 20}
         return {"CPU": cpus, "GPU": share.gpus}
 
     said = ""
 
     def watch() -> None:
-        nonlocal said  # a trial can take hours, and the bar moves only when one ends
+        nonlocal said  # A trial can take hours, and the progress bar moves only when one ends.
         progress_text = "; ".join(
             job(trial).progress_text() for trial in list(schedule.running.values())[:SHOWN_TRIALS]
         )

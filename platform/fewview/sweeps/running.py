@@ -42,7 +42,7 @@ def run_sweep(
         load_sweep(name, overrides or {}, store.manifest.camera_names), store, folder, source
     )
     manifest = _manifest(planner)
-    _schedule(planner, manifest)  # refuses a wrong value or folder before anything is written
+    _schedule(planner, manifest)  # This refuses a wrong value or folder before anything is written.
     with exclusive(folder) as confirm:
         schedule = _schedule(planner, manifest)
         manifest.trials = schedule.trials
@@ -140,14 +140,15 @@ class _FolderLog:
 
 def _run(planner: Planner, schedule: Schedule, manifest: SweepManifest, confirm: Callable[[], None]) -> None:
     from fewview.cluster.checks import require_visible
-    from fewview.sweeps.resources import run_shared_out, share_out
+    from fewview.sweeps.resources import run_on_cluster, trial_resources
 
     spec, jobs = planner.spec, planner.jobs
     shared = list({job.shared.out: job.shared for job in jobs.values() if job.shared}.values())
-    early_search = planner.base.values("task").keys() & spec.search.keys()  # a task stage for each sample
+    # A search over these keys trains a task stage for each of its points.
+    early_search = planner.base.values("task").keys() & spec.search.keys()
     # A search has planned only its first seed so far.
     stages = len({plan.recipe.updated({"seed": 0}).stage_key("task") for plan in shared}) * spec.seed_count
-    share = share_out(spec, 0 if early_search else stages)
+    share = trial_resources(spec, 0 if early_search else stages)
     device = f"{share.gpus:g} GPU" if share.gpus else f"{share.cpus} CPU thread{'s' * (share.cpus > 1)}"
     print(f"Each worker of a trial trains on {device}", file=sys.stderr, flush=True)
     plans = [*shared, *(job.plan for job in jobs.values())]
@@ -160,4 +161,4 @@ def _run(planner: Planner, schedule: Schedule, manifest: SweepManifest, confirm:
         log = _FolderLog(planner.out, manifest, confirm, advance)
         log.save_trials(schedule.trials)
         schedule.ready |= {plan.out.name for plan in shared if plan.run.is_finished()}
-        run_shared_out(schedule, log, share, lambda trial: jobs[trial.id])
+        run_on_cluster(schedule, log, share, lambda trial: jobs[trial.id])

@@ -141,7 +141,7 @@ def _fit(plan: Plan, workers: int, cpus: float, gpus: float, look: Callable[[], 
             ended.set()
             wait([shown])
             scratch.delete()
-            shown.result()  # if it stopped the work, it has the reason
+            shown.result()  # If the watcher stopped the work, this raises its reason.
 
 
 def _work(config: dict[str, Any]) -> None:

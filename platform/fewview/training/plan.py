@@ -12,10 +12,10 @@ from fewview.config.common import STAGES, StageName
 from fewview.config.keys import flattened
 from fewview.config.loading import load_recipe
 from fewview.config.recipe import Recipe
-from fewview.config.stored import current_defaults, following, going_on
-from fewview.config.user_code import KEPT, is_file, is_kept, not_named
+from fewview.config.stored import current_defaults, inherited_recipe, resumed_recipe
+from fewview.config.user_code import KEPT, is_file, is_kept, unnamed_code_error
 from fewview.runs.cameras import with_camera_numbers
-from fewview.runs.learnt import Learnt, check_unlearnt, learnt_by
+from fewview.runs.learnt import LearntSamples, check_unlearnt, learnt_by
 from fewview.runs.matching import check_cameras, check_manifest
 from fewview.runs.run import RECIPE, RECORD, RESULTS, Run, RunRecord, output_name, versions
 from fewview_base.errors import InputError
@@ -65,11 +65,11 @@ def resolve_recipe(name: str | Recipe, overrides: Mapping[str, Any], source: Whe
         return recipe
     if "stages" not in dict(flattened(overrides)) and recipe.stages == load_recipe(recipe.task).stages:
         recipe = recipe.updated({"stages": recipe.stages[1:]})
-    return _following(recipe, Run.open(source))
+    return _inherited(recipe, Run.open(source))
 
 
-def _following(recipe: Recipe, source: Run) -> Recipe:
-    return following(recipe, source.recipe, source.record.defaults, _left_out(recipe))
+def _inherited(recipe: Recipe, source: Run) -> Recipe:
+    return inherited_recipe(recipe, source.recipe, source.record.defaults, _left_out(recipe))
 
 
 def _left_out(recipe: Recipe) -> tuple[StageName, ...]:
@@ -81,9 +81,9 @@ def plan_run(recipe: Recipe, data: Where | Store, out: Where, source: Where | No
     """Raises InputError for whatever would make the run fail or mislead."""
     store = data if isinstance(data, Store) else Store.open(data)
     earlier, supplier = Run(Location.of(out)), Run.open(source) if source else None
-    recipe = with_camera_numbers(_following(recipe, supplier) if supplier else recipe, store.manifest)
+    recipe = with_camera_numbers(_inherited(recipe, supplier) if supplier else recipe, store.manifest)
     if earlier.is_set_up():
-        recipe = going_on(recipe, earlier.recipe.identity(), earlier.record.defaults)
+        recipe = resumed_recipe(recipe, earlier.recipe.identity(), earlier.record.defaults)
     if not store.manifest.ordered:  # A selector must know which view it is asking for.
         recipe = recipe.updated({"stages": [stage for stage in recipe.stages if stage == "task"]})
     if "aggregator" in recipe.origin.given and not recipe.reads("aggregator"):
@@ -119,7 +119,7 @@ def _supplied(recipe: Recipe, store: Store, source: Run | None) -> tuple[StageNa
                     f"{key}={named}: {source.location} was trained with other code. Give {key}={copy}"
                 )
             if is_kept(str(theirs.get(key))):
-                raise not_named(key, theirs[key])
+                raise unnamed_code_error(key, theirs[key])
             raise InputError(f"{key}={ours[key]}: {source.location} was trained with {theirs.get(key)}")
     if recipe.refit != source.recipe.refit:
         raise InputError(f"refit={recipe.refit}: {source.location} was trained with {source.recipe.refit}")
@@ -206,7 +206,7 @@ def set_up(plan: Plan) -> None:
                     _copy(source.metrics(name), run.metrics(name))
                 _copy(source.weights(stage, refit), run.weights(stage, refit))
     if not (plan.out / RECIPE).exists():
-        learnt = Learnt.of_store(plan.store)
+        learnt = LearntSamples.of_store(plan.store)
         supplied = learnt_by(Run(plan.source), plan.store) if plan.source and plan.supplied else None
         (learnt.joined(supplied) if supplied else learnt).save(run)
     if not (plan.out / RECIPE).exists() or _changed_keys(plan):
