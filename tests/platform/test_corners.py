@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import fewview
+from fewview.cluster.shipping import FILES, JobFiles
 from fewview.config.loading import load_recipe
 from fewview.runs.cameras import camera_numbers
 from fewview.sweeps.files import load_sweep
@@ -74,7 +75,8 @@ def test_own_code_can_be_mended_until_the_run_has_used_it():
 def test_a_run_with_own_parts_supplies_a_run_and_a_sweep():
     Path("own.py").write_text(CODE)
     fewview.train("classify", "store", "own", TINY | OWN)
-    again = fewview.train("classify", "store", "again", OWN, source="own", stages=[])
+    renamed = OWN | {"aggregator": f"{shutil.copy('own.py', 'renamed.py')}:pool"}
+    again = fewview.train("classify", "store", "again", renamed, source="own", stages=[])
     assert again.finished_stages() == ("task", "selector")  # The selector had nothing to train.
 
     swept = planner("grid: {cameras: ['0,2', '1,3']}", source="own", **OWN)
@@ -99,6 +101,16 @@ def test_a_sweep_that_somebody_sent_cannot_name_code_as_a_default():
     Path("sweep/sweep.json").write_text(json.dumps(manifest))
     Path("sweep/theirs.py").touch()
     assert planner("seeds: 1", "sweep").base.code() == []
+
+
+def test_policies_in_one_text_are_found_beside_the_sweep_file(tmp_path):
+    for name in ("a.py", "b.py"):
+        (tmp_path / name).write_text(CODE)
+    (file := tmp_path / "sweep.yaml").write_text("set:\n  policies: a.py:pool, b.py:Blind")
+    sweep = load_sweep(str(file), {})
+    assert sweep.located(sweep.spec.set)["policies"] == [f"{tmp_path}/a.py:pool", f"{tmp_path}/b.py:Blind"]
+    JobFiles(Path()).argument(str(file))
+    assert sorted(each.name for each in Path(FILES).iterdir()) == ["a.py", "b.py", "sweep.yaml"]
 
 
 def test_keys_of_q_learning_are_never_given_in_vain():

@@ -13,6 +13,13 @@ PLACEHOLDER = f"<{FILES}>/"  # The job replaces this with the folder that they w
 _REFERENCE = re.compile(r"(?P<file>.+\.(?:ya?ml|json|py))(?P<name>:\w+)?", re.IGNORECASE)
 
 
+def _listed(key: Any, value: Any) -> Any:
+    """Policies may be given as one text with commas."""
+    if str(key).strip().lower() == "policies" and isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return value
+
+
 class JobFiles:
     """Copies of local files, side by side in `folder`/FILES."""
 
@@ -25,15 +32,15 @@ class JobFiles:
         key, equals, value = text.partition("=")
         if (whole := self._rewrite(text, Path.cwd(), PLACEHOLDER)) != text or not equals:
             return whole
-        if key.strip().lower() == "policies" and not value.startswith("["):
-            value = json.dumps([part.strip() for part in value.split(",")])
+        if not value.startswith("[") and isinstance(policies := _listed(key, value), list):
+            value = json.dumps(policies)
         if value.startswith(("[", "{")) and _REFERENCE.search(value):
             return f"{key}={json.dumps(self._rewrite(parse_yaml(value, key), Path.cwd(), PLACEHOLDER))}"
         return f"{key}={self._rewrite(value, Path.cwd(), PLACEHOLDER)}"
 
     def _rewrite(self, value: Any, beside: Path, prefix: str) -> Any:
         if isinstance(value, dict):
-            return {key: self._rewrite(item, beside, prefix) for key, item in value.items()}
+            return {key: self._rewrite(_listed(key, item), beside, prefix) for key, item in value.items()}
         if isinstance(value, list):
             return [self._rewrite(item, beside, prefix) for item in value]
         if isinstance(value, str) and (reference := _REFERENCE.fullmatch(value)):

@@ -28,6 +28,13 @@ def is_kept(value: str) -> bool:
     return value.startswith(KEPT)
 
 
+def without_file_name(value: Any) -> Any:
+    """A key's stored value as it is compared: code counts by its content and its name within the file."""
+    if not isinstance(value, str) or not is_kept(value):
+        return value
+    return value.split(":")[1], value.rpartition(":")[2]
+
+
 def named_files(values: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Each key and `file.py:Name` among a recipe's values."""
     listed = {key: values[key] if key == "policies" else [values[key]] for key in CODE_KEYS if key in values}

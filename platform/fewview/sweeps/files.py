@@ -124,6 +124,8 @@ class _Labels:
             listed = value if isinstance(value, list) else str(value).split(",")
             if not any(isinstance(item, list | None) or "," in str(item) for item in listed):
                 return camera_numbers(as_typed(listed), self.camera_names)
+        if key == "policies" and isinstance(value, str) and "," in value:
+            value = [part.strip() for part in value.split(",")]
         if isinstance(value, list):
             return [self._label(key, item, folder) for item in value]
         if isinstance(value, str) and isinstance(_RECIPE_KEYS.get(key, ""), bool | None):

@@ -13,7 +13,7 @@ from fewview.config.keys import flattened
 from fewview.config.loading import load_recipe
 from fewview.config.recipe import Recipe
 from fewview.config.stored import current_defaults, inherited_recipe, resumed_recipe
-from fewview.config.user_code import KEPT, is_file, is_kept, unnamed_code_error
+from fewview.config.user_code import KEPT, is_file, is_kept, unnamed_code_error, without_file_name
 from fewview.runs.cameras import with_camera_numbers
 from fewview.runs.learnt import LearntSamples, check_unlearnt, learnt_by
 from fewview.runs.matching import check_cameras, check_manifest
@@ -112,7 +112,7 @@ def _supplied(recipe: Recipe, store: Store, source: Run | None) -> tuple[StageNa
         raise InputError(f"{store.location} lacks some classes of {source.location}")
     ours, theirs = recipe.identity(), source.recipe.identity()
     for key in [*recipe.identity("network"), *["selector"] * ("selector" in supplied)]:
-        if ours[key] != theirs.get(key):
+        if without_file_name(ours[key]) != without_file_name(theirs.get(key)):
             if is_kept(str(theirs.get(key))) and is_file(named := getattr(recipe, key)):
                 copy = source.location / "code" / key / theirs[key].split(":", 2)[-1]
                 raise InputError(
