@@ -168,6 +168,10 @@ def test_other_ways_to_list_classes_and_splits(tmp_path, files):
     assert listed(write(tmp_path, expected, files)) == expected
 
 
+def test_a_pasted_name_may_hold_a_space_that_does_not_break(tmp_path):
+    assert listed(write(tmp_path, FLAT, {"all.csv": "id,class\nb\xa0c,cup"}))["b c.off"] == ("cup", None)
+
+
 def test_a_table_that_cuts_class_names_short_merges_no_classes(tmp_path):
     expected = {f"{name}/test/{name}_1.off": (name, "test") for name in ("bed", "flower", "flower_pot")}
     rows = "".join(f"{name}_1,{name.split('_')[0]},test\n" for name, _ in expected.values())

@@ -132,7 +132,7 @@ def test_a_damaged_scan_renders_or_gives_one_line(edits, cut):
         ("a.xyz", b"0 0 0\n1 1\n", "point 1 has 2 numbers"),
         ("a.xyz", b"nan nan nan\n0 0 0\n1 1 1\n", "line 1: 'nan'"),
         ("a.xyz", b"x,y,z\nN/A,0,0\n0,0,0\n1,1,1\n", "line 2: 'N/A'"),
-        ("a.xyz", b"x,y,z\n,0,0\n0,0,0\n1,1,1\n", "the first has 2"),
+        ("a.xyz", b"x,y,z\n,0,0\n0,0,0\n1,1,1\n", "line 2: 'empty'"),
         ("a.xyz", b"id,x,y,z\n1,0,0,0,5,5\n", "names 4 columns, but its points have 6"),
         ("a.xyz", b"hello\n", "no line"),
         ("a.bin", scan(np.ones((3, 11)))[:-44], "truncated"),

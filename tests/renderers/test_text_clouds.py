@@ -137,6 +137,11 @@ def test_an_error_in_a_column_that_is_not_drawn_does_no_harm():
     assert read("ratio,x,y,z\n#DIV/0!,1,2,3\n7,4,5,6").vertices.tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
-def test_an_empty_column_does_not_let_the_index_pass_for_x():
-    with pytest.raises(InputError, match="heading names 5 columns, but its points have 4"):
-        read(FRAME[["x", "y", "z"]].assign(note=None).to_csv())
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("note", [None, [1.5, None] * 30])
+def test_empty_cells_shift_no_column(separator, note):
+    frame = FRAME.assign(note=note)
+    assert_holds(read(frame[["note", *"xyzrgb"]].to_csv(sep=separator)), "r")
+    assert_holds(read(frame[[*"xyz", "note"]].to_csv(sep=separator)), "")
+    with pytest.raises(InputError, match=r"line [23]: 'empty' is not"):
+        read(FRAME.assign(y=note)[[*"xyzr"]].to_csv(sep=separator))

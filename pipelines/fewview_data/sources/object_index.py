@@ -20,7 +20,7 @@ def plain_word(text: str) -> str:
 
 
 def path_key(path: str) -> Key:
-    text = _SUFFIX.sub("", composed(path).casefold().replace("\\", "/"))
+    text = _SUFFIX.sub("", composed(path).casefold().replace("\\", "/").replace("\xa0", " "))
     return tuple(plain_word(part) for part in text.split("/") if part not in ("", "."))
 
 

@@ -20,6 +20,30 @@ _LINE = re.compile(rb"[^\r\n]+")
 
 def read_text_cloud(content: bytes) -> PointCloud:
     content = content.replace(b'"', b"")
+    try:
+        return _read_points(content)
+    except InputError:
+        # Runs of separators mostly just align the columns, so empty cells are the second reading.
+        if (filled := _with_empty_cells_filled(content)) == content:
+            raise
+    return _read_points(filled)
+
+
+def _with_empty_cells_filled(content: bytes) -> bytes:
+    """A data frame leaves a missing value empty, which does no harm in a named column that is not drawn."""
+    heading = _first_point(_ERROR_SIGN.sub(b"?", content))[2]
+    separator = next((sign for sign in (b";", b"\t", b",") if sign in heading), None)
+    if not separator or heading.startswith(b"#") or not _names_the_axes(heading):
+        return content
+
+    def fill(line: re.Match[bytes]) -> bytes:
+        cells = line[0].split(separator)
+        return separator.join(cell or b"empty" for cell in cells) if any(cells) else line[0]
+
+    return _LINE.sub(fill, content)
+
+
+def _read_points(content: bytes) -> PointCloud:
     marked = _ERROR_SIGN.sub(b"?", content)
     start, line, heading = _first_point(marked)
     # Where something else separates the numbers, a comma can only be the decimal mark.
