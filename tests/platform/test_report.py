@@ -92,3 +92,11 @@ def evaluation_of(validation, lead_p=0.01, low=70):
 )
 def test_the_first_sentence_is_about_what_validated_best(evaluation, said):
     assert re.search(said, Presenter().run_answer(evaluation))
+
+
+@pytest.mark.parametrize("views", [1, 12])
+def test_the_first_sentence_claims_no_choice_where_there_is_none(views):
+    evaluation = evaluation_of({}, lead_p=1)
+    for row in evaluation["results"]:
+        row["views"] = 12 if row["policy"] == "all" else views
+    assert "selector" not in Presenter().run_answer(evaluation)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewview_base.errors import InputError
 from fewview_data.files.source import Source
-from fewview_data.labelling.box_formats import FORMATS, Entry
+from fewview_data.labelling.box_formats import FORMATS, BoxRow
 from fewview_data.labelling.fusion import Boxes
 from fewview_data.rigs.annotations.tables import MAX_BYTES
 from fewview_data.rigs.site import Site
@@ -59,7 +59,7 @@ def read_box_files(
     return {frame: boxes(frame) for frame in frames}, f"the boxes in {origin}", notes
 
 
-def _parsed(site: Site, sources: Sequence[Source]) -> list[tuple[str, list[Entry], bool]]:
+def _parsed(site: Site, sources: Sequence[Source]) -> list[tuple[str, list[BoxRow], bool]]:
     parsed = []
     for source in sources:
         suffixes = {path: path.rpartition(".")[2].lower() for path in source.files}

@@ -20,14 +20,14 @@ MOT_PEOPLE = (-1, 1, 7)  # no class, a pedestrian, and a person who stands still
 COCO_PEOPLE = ("person", "people", "pedestrian", "human")
 
 
-class Entry(NamedTuple):
+class BoxRow(NamedTuple):
     camera: int
     frame: int
     box: tuple[float, ...] | None
     """xmin, ymin, xmax, ymax and score; None only says that the picture was looked at."""
 
 
-def read_csv(content: bytes, name: str, site: Site) -> Iterator[Entry]:
+def read_csv(content: bytes, name: str, site: Site) -> Iterator[BoxRow]:
     cameras = _camera_numbers(site)
     for line in read_table(content, name, ("frame", "camera", *CORNERS)):
         if (camera := cameras.get(composed(line.name("camera")).lower())) is None:
@@ -36,10 +36,10 @@ def read_csv(content: bytes, name: str, site: Site) -> Iterator[Entry]:
         if xmax < xmin or ymax < ymin:
             raise line.error("xmax and ymax are the far corner of the box, not its width and height")
         scores = [line.number(column) for column in ("score", "confidence") if line.cells.get(column)]
-        yield Entry(camera, line.whole("frame"), (xmin, ymin, xmax, ymax, [*scores, 1][0]))
+        yield BoxRow(camera, line.whole("frame"), (xmin, ymin, xmax, ymax, [*scores, 1][0]))
 
 
-def read_mot(content: bytes, name: str, site: Site) -> Iterator[Entry]:
+def read_mot(content: bytes, name: str, site: Site) -> Iterator[BoxRow]:
     """One camera's file, which counts that camera's own pictures from 1."""
     camera, boxes = _camera_in(_own_names(name), site, name), defaultdict(list)
     for number, text in enumerate(content.decode("utf-8-sig", errors="replace").splitlines(), 1):
@@ -61,7 +61,7 @@ def read_mot(content: bytes, name: str, site: Site) -> Iterator[Entry]:
             "pictures. MOT text counts a camera's own pictures from 1"
         )
     for number, found in boxes.items():
-        yield from (Entry(camera, frame, box) for frame in pictures[number - first] for box in found)
+        yield from (BoxRow(camera, frame, box) for frame in pictures[number - first] for box in found)
 
 
 class _Image(BaseModel):
@@ -88,7 +88,7 @@ class _Coco(BaseModel):
     categories: list[_Category] = []
 
 
-def read_coco(content: bytes, name: str, site: Site) -> Iterator[Entry]:
+def read_coco(content: bytes, name: str, site: Site) -> Iterator[BoxRow]:
     """An image's name gives its camera and, by its last number, its picture. A video's count from 0."""
     try:
         coco = _Coco.model_validate_json(content.decode("utf-8-sig", errors="replace"))
@@ -118,18 +118,18 @@ def read_coco(content: bytes, name: str, site: Site) -> Iterator[Entry]:
         if timed and number >= len(pictures[camera]):
             raise InputError(f"{place}: the video has {len(pictures[camera]):,} pictures, which count from 0")
         places[image.id] = camera, pictures[camera][number] if timed else [number]
-        yield from (Entry(camera, frame, None) for frame in places[image.id][1])
+        yield from (BoxRow(camera, frame, None) for frame in places[image.id][1])
     for each in coco.annotations:
         if each.image_id not in places:
             raise InputError(f"{name}: an annotation is of image {each.image_id!r}, which `images` lacks")
         if not each.iscrowd and (not people or each.category_id in people):
             (camera, frames), (left, top, width, height) = places[each.image_id], each.bbox
             yield from (
-                Entry(camera, at, (left, top, left + width, top + height, each.score)) for at in frames
+                BoxRow(camera, at, (left, top, left + width, top + height, each.score)) for at in frames
             )
 
 
-FORMATS: dict[str, Callable[[bytes, str, Site], Iterator[Entry]]] = {
+FORMATS: dict[str, Callable[[bytes, str, Site], Iterator[BoxRow]]] = {
     "csv": read_csv,
     "txt": read_mot,
     "json": read_coco,

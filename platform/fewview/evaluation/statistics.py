@@ -92,6 +92,8 @@ def estimate(
     if baseline is None:
         skew = max(score / 50 - 1, -1)
         below, above = (_reach(error, blocks, things, 0.975, side * skew) for side in (1, -1))
+        if scores.min() >= 0:  # An accuracy cannot be negative, though a MODA can.
+            below = min(below, score)
     other_side = min((spread <= 0).sum(), (spread >= 0).sum())
     # However they agree, the blocks that differ can do no better than in a sign test.
     differing = blocks if baseline is None else int((both[:, 0] != both[:, 1]).any(axis=1).sum())

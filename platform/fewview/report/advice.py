@@ -23,8 +23,8 @@ def camera_advice(evaluation: Findings, names: list[str]) -> list[str]:
         return []
     if not advice["certain"]:
         return [
-            f"Validation cannot tell which cameras can go, so keep all {count}: {samples} are too few to "
-            f"show whether a smaller set loses more than {allowed}.",
+            f"Validation cannot tell which cameras can go, so keep all {count}: {samples} cannot show "
+            f"whether a smaller set loses more than {allowed}.",
             *_more_samples(advice),
         ]
     if len(cameras) == count:

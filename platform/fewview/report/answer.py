@@ -6,16 +6,28 @@ from fewview.runs.shipped import Row, best_row, shipped_row
 from fewview_data.store.manifest import model_labelled
 
 SIGNIFICANT = 0.05
-HOW = {"selector": "that the selector chooses", "validation_best": "from a fixed choice of cameras"}
+HOW = {
+    "selector": "that the selector chooses",
+    "validation_best": "from a fixed choice",
+    "random": "at random",
+}
+OTHERS = {"selector": "the selector", "validation_best": "the best fixed choice", "random": "random views"}
 
 
 def headline(evaluation: Findings) -> str:
     """One sentence, with the score of what `predict` does unasked, and what that stands against."""
     results = evaluation["results"]
     shipped, whole = shipped_row(results), best_row(results, ["all"])
-    rows = {row["policy"]: row for row in results if row["network"] == shipped["network"]}
-    views = counted(shipped["views"], "view")
-    views = f"{views} {HOW[shipped['policy']]}" if shipped["policy"] in HOW else f"all {views}"
+    # The policies are compared on one network: the shipped one, unless only the other has a selector.
+    network = (
+        best_row(results, ["selector"], shipped["network"]) or best_row(results, ["selector"]) or shipped
+    )["network"]
+    rows = {row["policy"]: row for row in results if row["network"] == network}
+    few = rows["random"]["views"]
+    chooses = 1 < few < whole["views"]
+    views = (
+        _all(shipped) if shipped is whole else counted(few, "view") + f" {HOW[shipped['policy']]}" * chooses
+    )
     kind = (
         "learnt" if evaluation.get("learnt", {}).get("only") else evaluation["split"].replace("all", "unseen")
     )
@@ -24,45 +36,50 @@ def headline(evaluation: Findings) -> str:
         f"to {shipped['high']:.1f}) with {views}, on {counted(evaluation['samples'], f'{kind} sample')} and "
         f"the {shipped['network']} network"
     )
-    others = {
-        "selector": "the selector",
-        "validation_best": "the best fixed choice",
-        "random": "random views",
-    }
-    against = [
-        f"{rows[policy]['score']:.1f}% with {words}"
-        + f" of {counted(rows[policy]['views'], 'view')}" * (shipped is whole and policy != "random")
-        for policy, words in others.items()
-        if policy in rows and policy != shipped["policy"]
+    others = [
+        (rows.get(policy), words)
+        for policy, words in OTHERS.items()
+        if chooses and policy != shipped["policy"]
     ]
-    if shipped["policy"] != "all":
-        network = f" on the {whole['network']} network" * (whole["network"] != shipped["network"])
-        against.append(f"{whole['score']:.1f}% with all {counted(whole['views'], 'view')}{network}")
-    return f"{said}, against {_joined(against)}{_warning(shipped, rows, evaluation.get('chance'))}."
+    if shipped is whole:
+        others = [(row, f"{counted(few, 'view')} {HOW[row['policy']]}") for row, _ in others if row]
+    elif few < whole["views"]:
+        others.append((whole, _all(whole)))
+    against = [
+        f"{row['score']:.1f}% with {words}"
+        + f" on the {row['network']} network" * (row["network"] != shipped["network"])
+        for row, words in others
+        if row
+    ]
+    said += f", against {_joined(against)}" if against else ""
+    if (chance := evaluation.get("chance")) is not None and shipped["low"] <= chance:
+        return f"{said}; that is no better than chance, since guessing scores {chance:.1f}%."
+    if chooses and "selector" in rows and (level := " or than ".join(_unbeaten(rows))):
+        return f"{said}; the selector does no better than {level}, as far as these samples show."
+    return f"{said}."
 
 
-def _warning(shipped: Row, rows: dict[str, Row], chance: float | None) -> str:
-    if chance is not None and shipped["low"] <= chance:
-        return f"; that is no better than chance, since guessing scores {chance:.1f}%"
-    if not (selector := rows.get("selector")) or selector["views"] in (1, rows["all"]["views"]):
-        return ""
-    fixed = rows["validation_best"]
-    beats = {
-        "a fixed choice": fixed.get("lead", 0) > 0 and fixed["lead_p_value"] < SIGNIFICANT,
-        "chance": selector["gain"] > 0 and selector["p_value"] < SIGNIFICANT,
+def _all(row: Row) -> str:
+    return "the only view" if row["views"] == 1 else f"all {counted(row['views'], 'view')}"
+
+
+def _unbeaten(rows: dict[str, Row]) -> list[str]:
+    """What the selector is not significantly ahead of."""
+    leads = {
+        "a fixed choice": (
+            rows["validation_best"].get("lead", 0),
+            rows["validation_best"].get("lead_p_value", 1),
+        ),
+        "chance": (rows["selector"]["gain"], rows["selector"]["p_value"]),
     }
-    level = [name for name, beaten in beats.items() if not beaten]
-    return (
-        f"; the selector does no better than {' or than '.join(level)}, as far as these samples show"
-        * bool(level)
-    )
+    return [name for name, (lead, p_value) in leads.items() if lead <= 0 or p_value >= SIGNIFICANT]
 
 
 def views_to_compute(evaluation: Findings) -> list[str]:
     """With every camera in place: what computing few views loses to the whole rig."""
     results = evaluation["results"]
     shipped, adaptive = shipped_row(results), best_row(results, ["adaptive"])
-    if "loss" not in shipped:
+    if "loss" not in shipped or shipped["views"] == best_row(results, ["all"])["views"]:
         return []
     said = (
         f"With every camera in place, computing {counted(shipped['views'], 'view')} of each sample loses "
@@ -90,8 +107,8 @@ def sample_notes(evaluation: Findings) -> list[str]:
             learnt["results"], [(shipped_row(evaluation["results"]) or learnt["results"][0])["policy"]]
         )
         notes.append(
-            f"{counted(learnt['samples'], 'further sample')} that the run has learnt are scored apart: "
-            f"{row['score']:.1f}% with the policy {row['policy']}."
+            f"What the run has learnt is scored apart: {row['score']:.1f}% on "
+            f"{counted(learnt['samples'], 'further sample')}, with the policy {row['policy']}."
         )
     return notes
 
