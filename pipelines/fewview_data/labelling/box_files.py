@@ -26,7 +26,8 @@ def read_box_files(
     listed: dict[int, dict[int, list[tuple[float, ...]]]] = defaultdict(dict)  # by camera and frame
     origins: dict[int, str] = {}
     whole = set()  # the cameras whose files leave out a picture with nobody in it
-    for name, entries, lists_empty in _parsed(site, sources):
+    parsed = _parsed(site, sources)
+    for name, entries, lists_empty in parsed:
         for camera, frame, box in entries:
             if origins.setdefault(camera, name) != name:
                 raise InputError(
@@ -55,7 +56,7 @@ def read_box_files(
     names = sorted({name.rpartition("/")[2] for name in origins.values()})
     origin = ", ".join(names[:NAMED_FILES]) + ", …" * (len(names) > NAMED_FILES)
     if not (frames := [frame for frame in site.frames.every(every) if frame in mentioned]):
-        raise InputError(f"{origin or sources[0].root}: no box is in any of the frames to label")
+        raise InputError(f"{origin or parsed[0][0]}: no box is in any of the frames to label")
     return {frame: boxes(frame) for frame in frames}, f"the boxes in {origin}", notes
 
 

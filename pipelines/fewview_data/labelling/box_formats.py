@@ -15,7 +15,8 @@ from fewview_data.rigs.frames.video_files import index_video
 from fewview_data.rigs.labels import CORNERS
 from fewview_data.rigs.site import Site
 
-MOT_COLUMNS = ("frame", "id", "left", "top", "width", "height", "score", "class", "visibility")
+MOT_COLUMNS = ("frame", "id", "left", "top", "width", "height", "score", "class", "visibility", "z")
+"""With ten values, the last three are a place in the world."""
 MOT_PEOPLE = (-1, 1, 7)  # no class, a pedestrian, and a person who stands still
 COCO_PEOPLE = ("person", "people", "pedestrian", "human")
 
@@ -42,17 +43,12 @@ def read_csv(content: bytes, name: str, site: Site) -> Iterator[BoxRow]:
 def read_mot(content: bytes, name: str, site: Site) -> Iterator[BoxRow]:
     """One camera's file, which counts that camera's own pictures from 1."""
     camera, boxes = _camera_in(_own_names(name), site, name), defaultdict(list)
-    for number, text in enumerate(content.decode("utf-8-sig", errors="replace").splitlines(), 1):
-        if not (cells := re.findall(r"[^,;\s]+", text)) or cells[0].lower().startswith(("#", "frame")):
-            continue
-        line = Line(f"{name}, line {number}", dict(zip(MOT_COLUMNS, cells, strict=False)), False)
-        if not 6 <= len(cells) <= 10:
-            raise line.error(f"a MOT row has 6 to 10 values, and begins {', '.join(MOT_COLUMNS[:7])}")
+    for line in _mot_lines(content, name):
         left, top, width, height = map(line.number, MOT_COLUMNS[2:6])
         if min(width, height) < 0:
             raise line.error("the width and the height cannot be negative")
-        if len(cells) != len(MOT_COLUMNS) or line.number("class") in MOT_PEOPLE:
-            score = line.number("score") if len(cells) > 6 else 1
+        if "z" in line.cells or "visibility" not in line.cells or line.number("class") in MOT_PEOPLE:
+            score = line.number("score") if "score" in line.cells else 1
             boxes[line.whole("frame")].append((left, top, left + width, top + height, score))
     pictures, first = _frames_by_picture(site, camera), int(0 not in boxes)
     if boxes and (last := max(boxes)) - first >= len(pictures):
@@ -62,6 +58,21 @@ def read_mot(content: bytes, name: str, site: Site) -> Iterator[BoxRow]:
         )
     for number, found in boxes.items():
         yield from (BoxRow(camera, frame, box) for frame in pictures[number - first] for box in found)
+
+
+def _mot_lines(content: bytes, name: str) -> Iterator[Line]:
+    """The rows below any heading. With a separator other than the comma, that is a decimal point."""
+    begun = False
+    for number, text in enumerate(content.decode("utf-8-sig", errors="replace").splitlines(), 1):
+        separator = next((mark for mark in ";\t|," if mark in text), None)
+        cells = [cell.strip().strip('"') for cell in text.split(separator)]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells and not cells[0].startswith("#") and (begun := begun or cells[0][:1].isdigit()):
+            line = Line(f"{name}, line {number}", dict(zip(MOT_COLUMNS, cells, strict=False)), True)
+            if not 6 <= len(cells) <= len(MOT_COLUMNS):
+                raise line.error(f"a MOT row has 6 to 10 values, and begins {', '.join(MOT_COLUMNS[:7])}")
+            yield line
 
 
 class _Image(BaseModel):

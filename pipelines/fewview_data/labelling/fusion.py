@@ -59,7 +59,7 @@ class Fusion:
         return [Sighting(self._position(cell, rows, seen), rows) for cell, rows in people if rows]
 
     def _best_cells(self, seen: dict[int, np.ndarray]) -> list[int]:
-        links = []  # rows of cell, camera, box, evidence
+        links: list[np.ndarray] = []  # rows of cell, camera, box, evidence
         for camera, found in seen.items():
             for box in found:
                 gains = evidence(self.expected[camera], box, self.deviations)
@@ -95,10 +95,10 @@ class Fusion:
 
     def _position(self, cell: int, rows: dict[int, int], seen: dict[int, np.ndarray]) -> np.ndarray:
         """The mean of the cells nearby, each weighted by its likelihood."""
-        spans = (
+        along_y, along_x = (
             slice(max(at - NEAR_CELLS, 0), at + NEAR_CELLS + 1) for at in divmod(cell, self.grid.shape[1])
         )
-        near = self.grid[*spans].ravel()
+        near = self.grid[along_y, along_x].ravel()
         gains = [evidence(self.expected[c][near], seen[c][row], self.deviations) for c, row in rows.items()]
         total = np.sum(gains, axis=0)
         return np.average(self.cells[near], axis=0, weights=np.exp(total - total.max()))

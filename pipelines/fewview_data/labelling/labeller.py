@@ -45,7 +45,7 @@ def label_frames(
     if not found:
         raise WorkError("None of the frames could be read, so no labels were written")
     rig, notes = site.rig, list[str]()
-    frames = {
+    frames: dict[int, Boxes] = {
         frame: [None if own is None else softly_suppressed(own) for own in found[frame]]
         for frame in sorted(found)
     }

@@ -64,7 +64,7 @@ def label(
         failed, reused = [], 0
     else:
         frames, notes = frames_to_label(site, every)
-        detector = _detector(weights, megapixels)
+        detector = pretrained_detector(weights, megapixels)
         job = dataclasses.replace(detection_job(site, frames, detector), timeout=timeout)
         result = filled(job, str(folder / CACHE), False, address, *([weights] if weights else []))
         found, model = stored_boxes(folder / CACHE, frames), detector.name
@@ -94,7 +94,7 @@ def label(
     raise typer.Exit(1 if failed else 0)
 
 
-def _detector(weights: str | None, megapixels: float | None) -> "Detector":
+def pretrained_detector(weights: str | None = None, megapixels: float | None = None) -> "Detector":
     from fewview.modeling import person_detector
     from fewview_data.labelling.detections import Detector
 

@@ -3,7 +3,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fewview.config.loading import load_recipe
 from fewview.modeling import person_detector
+from fewview.report.presenter import Presenter
+from fewview.training.pipeline import train_here
+from fewview.training.plan import plan_run
 from fewview_data.fill import chunks
 from fewview_data.labelling.detections import Detector, frames_to_label
 from fewview_data.labelling.overlap import overlaps
@@ -34,6 +38,12 @@ def test_own_boxes_become_labels_that_prepare_takes_as_model_labelled(cli, yard,
     store = Store.open(tmp_path / "store")
     assert (len(store), store.manifest.label_model) == (12, "the boxes in mine.csv")
     assert "model-labelled, by the boxes in mine.csv" in cli("inspect", tmp_path / "store").stdout
+
+    keys = {"backbone": "test_resnet", "pretrained": False, "stages": ["task"], "epochs": 1, "studies": []}
+    keys |= {"detect.cell": 0.5, "detect.person_px": 16, "views": 2, "examples": 0, "validations": 1}
+    run = train_here(plan_run(load_recipe("detect", keys), store.location, tmp_path / "run"))
+    assert run.evaluation()["label_model"] == "the boxes in mine.csv"
+    assert "not with the truth" in Presenter().run_summary(run.evaluation(), list("ABC"))[0]
 
     for name in LABELS[:2]:
         (yard.folder / name).unlink()
@@ -71,7 +81,9 @@ def test_a_stopped_run_goes_on_and_a_damaged_image_stays_unlabelled(cli, yard, m
     def in_process(maker, items, *_):
         return (maker(chunks.Chunk(items[start : start + 2])) for start in range(0, len(items), 2))
 
-    monkeypatch.setattr("fewview.cli.label._detector", lambda *_: Detector("blobs", find_walkers, 50_000))
+    monkeypatch.setattr(
+        "fewview.cli.label.pretrained_detector", lambda *_: Detector("blobs", find_walkers, 50_000)
+    )
     monkeypatch.setattr("fewview_data.fill.ray_workers.map_chunks", in_process)
     (yard.folder / "B" / "23.png").write_bytes(b"broken")
     with pytest.raises(Killed):

@@ -75,7 +75,7 @@ def test_the_video_marks_the_chosen_cameras(tmp_path):
     with av.open(str(tmp_path / "a.mp4")) as container:
         assert container.streams.video[0].average_rate == 4
         pictures = [frame.to_ndarray(format="rgb24").astype(int) for frame in container.decode(video=0)]
-    edges = [[np.abs(picture[1, x] - CHOSEN).max() < 60 for x in (300, 780)] for picture in pictures]
+    edges = [[np.abs(picture[1, x] - CHOSEN).max() < 60 for x in (250, 650)] for picture in pictures]
     assert edges == [[True, False], [True, True], [False, True]]
 
 

@@ -25,7 +25,7 @@ from fewview_data.rigs.drawing import (
 from fewview_data.rigs.projection import coverage
 from fewview_data.rigs.rig import Rig
 
-VIEWS_WIDTH, CHART_HEIGHT = 960, 72
+VIEWS_WIDTH, CHART_HEIGHT = 800, 72
 TRAIL_SECONDS = 3.0
 DIMMED = 0.45
 SHADES = (0.1, 0.45)  # of ground that no chosen camera sees, and that all of them see
