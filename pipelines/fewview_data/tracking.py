@@ -19,7 +19,8 @@ MISSED_FRAME = 1.5
 TAIL = 12.0  # degrees of freedom of the errors' t distribution, since people do turn sharply
 PASSES = 3
 STEPS_SECONDS = (0.04, 0.1, 0.2, 1 / 3, 0.5, 1.0)  # that may lie between frames
-JUDGED_FRAMES = 100
+STRETCHES, STRETCH_FRAMES = 6, 20  # spread over the footage, to judge its pace
+OWN_CLOCK = 1.25  # a video's times stand unless others explain the walks this much better
 
 
 class States(NamedTuple):
@@ -53,11 +54,17 @@ def seconds_of(
     if len(clock) < 2:
         return clock
     step = np.median(np.diff(clock))
-    scales = [1.0] * timed + [seconds / step for seconds in STEPS_SECONDS if not timed or seconds > 2 * step]
-    peopled = next((number for number, each in enumerate(positions) if len(each)), 0)
-    part = slice(peopled, peopled + JUDGED_FRAMES)
-    states = [_newcomers(each) for each in positions[part]]
-    return clock * min(scales, key=lambda scale: _one_pass(clock[part] * scale, states)[2])
+    peopled = np.flatnonzero([len(each) for each in positions])
+    starts = peopled[:: max(len(peopled) // STRETCHES, STRETCH_FRAMES)]
+    parts = [slice(start, start + STRETCH_FRAMES) for start in starts]
+
+    def cost(scale: float) -> float:
+        return sum(_one_pass(clock[part] * scale, [*map(_newcomers, positions[part])])[2] for part in parts)
+
+    costs = {1.0: OWN_CLOCK * cost(1.0)} if timed else {}
+    scales = [seconds / step for seconds in STEPS_SECONDS if not timed or seconds > 2 * step]
+    costs |= {scale: cost(scale) for scale in scales}
+    return clock * min(costs, key=costs.__getitem__)
 
 
 def _newcomers(positions: np.ndarray) -> States:
