@@ -11,6 +11,7 @@ import pytest
 import fewview
 from fewview.cluster.shipping import FILES, JobFiles
 from fewview.config.loading import load_recipe
+from fewview.prediction.files import _cameras_of
 from fewview.runs.cameras import camera_numbers
 from fewview.sweeps.files import load_sweep
 from fewview.sweeps.folder import read_sweep
@@ -18,6 +19,7 @@ from fewview.sweeps.planner import plan_sweep
 from fewview.sweeps.winners import save_winners
 from fewview.training.plan import plan_run, resolve_recipe
 from fewview_data.files.location import Location
+from fewview_data.sources.photo_sets import PhotoSet
 from fewview_tune.summary import Winner
 
 TINY = {"backbone": "test_resnet", "pretrained": False, "batch": 6, "epochs": 1, "examples": 0}
@@ -171,3 +173,13 @@ def test_the_onnx_example_goes_by_names_before_the_order(names, files, cameras, 
     example = shutil.copy(Path(fewview.__file__).with_name("prediction") / "onnx_example.py", tmp_path)
     (tmp_path / "model.json").write_text(json.dumps({"cameras": names, "ordered": True, "classes": []}))
     assert runpy.run_path(example)["by_camera"](files) == dict(zip(cameras, files, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("files", "cameras"),
+    [(["cow9-090-022.jpg", "cow9-090-000.jpg"], [1, 0]), (["x_Back_Left.png"], [3]), (["IMG_004.jpg"], None)],
+)
+def test_a_cut_down_rig_is_known_by_the_endings_of_its_files(files, cameras):
+    names = ["90-0", "90-22", "left", "back_left", "4"]
+    manifest = fewview.Store("store").manifest.model_copy(update={"cameras": names})
+    assert _cameras_of(PhotoSet("thing", files), manifest) == cameras

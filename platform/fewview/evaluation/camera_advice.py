@@ -22,7 +22,7 @@ MARGIN = 1.0
 VALUES_A_SIZE = 3e8
 """The feature values that the search may pass through the head for one size: a few seconds' work."""
 MOST_AS_GOOD = 20
-MOST_TIMES = 1000
+MOST_TIMES = 10_000
 RANDOM_SETS = 4
 
 
@@ -52,18 +52,20 @@ def decide(held_out: Sequence[Estimate], at_best: Sequence[Estimate], allowed: f
                 return place
         return None
 
-    def needs_all(times: float) -> bool:
-        # The search flatters the best sets, so if even they lose too much, every set does.
-        return all(loss.score - loss.reach(CONFIDENCE, times) > allowed for loss in at_best)
+    def all_lose(losses: Sequence[Estimate], times: float) -> bool:
+        return all(loss.score - loss.reach(CONFIDENCE, times) > allowed for loss in losses)
 
     def needed(tells: Callable[[float], bool]) -> float | None:
-        return next(filter(tells, np.geomspace(1, MOST_TIMES, 200).tolist()), None)
+        return next(filter(tells, np.geomspace(1, MOST_TIMES, 200)[1:].tolist()), None)
 
     place, hopeful = smallest(1), smallest(MOST_TIMES)
-    if place is None and needs_all(1):
+    if place is None and all_lose(at_best, 1):  # The search flatters the best sets, so then every set does.
         return Verdict(len(held_out))
     if place is None:
-        return Verdict(None, hopeful, needed(lambda times: smallest(times) is not None or needs_all(times)))
+        times = needed(lambda times: smallest(times) is not None or all_lose(held_out, times))
+        # A loss right at the limit is never decided. It is enough to know it to within the margin.
+        times = times or needed(lambda times: held_out[-1].reach(CONFIDENCE, times) <= MARGIN / 2)
+        return Verdict(None, hopeful, times or MOST_TIMES)
     if hopeful == place:
         return Verdict(place)
     return Verdict(place, hopeful, needed(lambda times: smallest(times) == hopeful))

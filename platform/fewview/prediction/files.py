@@ -1,5 +1,6 @@
 """Stores, meshes, photographs and a rig's folders as samples. They are found as `render` and `prepare` do."""
 
+import re
 from collections.abc import Mapping
 from functools import cache, partial
 
@@ -139,7 +140,13 @@ def _cameras_of(photos: PhotoSet, manifest: Manifest) -> list[int] | None:
     by_name |= {name.casefold(): camera for camera, name in enumerate(manifest.camera_names)}
     # Views that `find_sets` only counted would pass for the names of rendered cameras.
     counted = all(view.isdigit() for view in photos.views)
-    for names in [view_names(photos)] if counted else [photos.views, view_names(photos)]:
+    own = view_names(photos)
+    # Whatever the object is called, a file's name may end with its camera's. A bare number could be anything.
+    worded = sorted((name for name in by_name if not name.isdigit()), key=len, reverse=True)
+    endings = [
+        next((end for end in worded if re.search(rf"(^|[\W_]){re.escape(end)}$", name)), name) for name in own
+    ]
+    for names in [own, endings] if counted else [photos.views, own, endings]:
         if by_name.keys() >= set(names) and len(set(names)) == len(names):
             return [by_name[name] for name in names]
     return cameras if len(photos.files) == len(cameras) else None

@@ -1,6 +1,6 @@
 """The camera advice, as sentences and as a table."""
 
-from fewview.report.text import TextTable, counted, interval, score_label
+from fewview.report.text import TextTable, counted, interval, loss_in_words, score_label
 from fewview.runs.cameras import listed_cameras
 from fewview.runs.run import Findings
 
@@ -36,8 +36,8 @@ def camera_advice(evaluation: Findings, names: list[str]) -> list[str]:
     row = next(row for row in sizes if row["cameras"] == cameras)
     said = [
         f"Keep {len(cameras)} of the {count} cameras: {listed_cameras(cameras, names)}.",
-        f"Using all of those loses {row['loss']:z.1f} points to the whole rig on {samples}, allowing for the "
-        f"search (90% interval {row['loss_low']:z.1f} to {row['loss_high']:z.1f}).",
+        f"Against the whole rig, using all of those {loss_in_words(row, 90)} on {samples}, allowing for the "
+        "search.",
     ]
     if evaluation["split"] != "validation":
         said.append(
@@ -52,11 +52,7 @@ def camera_advice(evaluation: Findings, names: list[str]) -> list[str]:
 def _more_samples(advice: Findings) -> list[str]:
     needed, fewer = advice["samples_needed"], advice["may_be_enough"]
     if not needed:
-        return (
-            []
-            if advice["certain"]
-            else ["The loss is so near that limit that more samples will hardly tell."]
-        )
+        return []
     lead = f"{counted(fewer, 'camera')} may be enough, and about" if fewer else "About"
     return [f"{lead} {needed:,} validation samples would tell."]
 

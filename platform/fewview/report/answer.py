@@ -1,6 +1,6 @@
 """A run's answer in sentences: what it ships and scores, and how many views that takes."""
 
-from fewview.report.text import counted, interval, metric_name
+from fewview.report.text import counted, loss_in_words, metric_name
 from fewview.runs.run import Findings
 from fewview.runs.shipped import Row, best_row, shipped_row
 from fewview_data.store.manifest import model_labelled
@@ -82,12 +82,12 @@ def views_to_compute(evaluation: Findings) -> list[str]:
     if "loss" not in shipped or shipped["views"] == best_row(results, ["all"])["views"]:
         return []
     said = (
-        f"With every camera in place, computing {counted(shipped['views'], 'view')} of each sample loses "
-        f"{interval(shipped, 'loss', sign='')} points to the whole rig"
+        f"With every camera in place, computing {counted(shipped['views'], 'view')} of each sample "
+        f"{loss_in_words(shipped, 95)} against the whole rig"
     )
     if adaptive:
         said += (
-            f", and --views auto loses {interval(adaptive, 'loss', sign='')} at {adaptive['views']:.2f} views"
+            f", and --views auto {loss_in_words(adaptive, 95)} with a mean of {adaptive['views']:.2f} views"
         )
     return [f"{said}."]
 

@@ -68,6 +68,14 @@ def interval(row: dict[str, Any], name: str, sign: str = "+") -> str:
     return f"{middle} ({low} to {high})"
 
 
+def loss_in_words(row: dict[str, Any], confidence: int) -> str:
+    loss, low, high = (row[key] for key in ("loss", "loss_low", "loss_high"))
+    verb, loss, low, high = (
+        ("loses", loss, low, high) if round(loss, 1) >= 0 else ("gains", -loss, -high, -low)
+    )
+    return f"{verb} {loss:z.1f} points ({confidence}% interval {low:z.1f} to {high:z.1f})"
+
+
 def _flops(count: float) -> str:
     for size, prefix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
         if count >= size:

@@ -50,6 +50,12 @@ def test_six_samples_cannot_tell_and_say_how_many_would():
     assert verdict.place is None and 6 * verdict.times == pytest.approx(132.6, rel=0.04)
 
 
+@pytest.mark.parametrize("errors", [0, 1, 2, 3])
+def test_advice_that_cannot_tell_always_names_a_larger_sample(errors):
+    verdict, _ = advised(lambda cameras: np.arange(100) >= errors * (len(cameras) < 2), 2, 100)
+    assert verdict.place is None and 1 < verdict.times < 100
+
+
 def test_a_rig_that_needs_every_camera_is_kept_with_certainty():
     verdict, best = advised(lambda cameras: np.isin(np.arange(60) % 3, cameras), 3, 60)
     assert verdict.place == len(best)
