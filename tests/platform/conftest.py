@@ -8,7 +8,7 @@ from fewview.training.pipeline import train_here
 from fewview.training.plan import plan_run
 
 QUICK = {"epochs": 2, "batch": 12, "episodes": 2, "augmented_copies": 1, "validations": 1, "examples": 2}
-QUICK["studies"] = []
+QUICK |= {"head_epochs": 2, "studies": []}
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,10 @@ from fewview.config.user_code import is_file, is_kept
 
 StageName = Literal["task", "selector", "joint"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
+HEAD = "head"
+"""The end of the task stage, in which the layers after the backbone learn on cached features."""
+PARTS = ("task", HEAD, "selector", "joint")
+"""Each has weights and metrics of its own in a run."""
 StudyName = Literal["adaptive", "cameras", "cost", "next_best"]
 CHANGEABLE_KEYS = {"views", "cameras", "precision", "selector"}
 """Keys of the training stages that also have a meaning afterwards."""
@@ -52,6 +56,9 @@ class RecipeKeys(Keys):
         None, "task", "Use only these cameras, by name or number. A run stores their numbers.", min_length=1
     )
     epochs: int = key(10, "task", "Passes over the training split in each stage.", ge=1)
+    head_epochs: int = key(
+        5, "task", "Further passes in which `classify` fits its head on cached features.", ge=0, legacy=0
+    )
     batch: int = key(16, "task", "Samples in a step, over all workers together.", ge=1)
     train_views: tuple[PositiveInt, PositiveInt] | None = key(
         (1, 4), "task", "The least and most random views of a sample in the task stage; null for all."

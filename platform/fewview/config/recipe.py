@@ -23,7 +23,7 @@ from fewview.config.user_code import UserCode, is_file, is_kept, named_files, un
 from fewview_base.errors import InputError
 from fewview_base.typed_files import format_yaml, suggestion
 
-OF_SOME_TASKS = {*BUILT_IN, "aggregator"}
+OF_SOME_TASKS = {*BUILT_IN, "aggregator", "head_epochs"}
 
 
 class Recipe(RecipeKeys):

@@ -2,7 +2,7 @@
 
 from matplotlib.ticker import MaxNLocator
 
-from fewview.config.common import STAGES
+from fewview.config.common import PARTS
 from fewview.config.keys import flattened
 from fewview.report.blocks import Block, Charts, Picture, Section, Strip, Table, Text, data_address
 from fewview.report.charts import chart, draw_matrix
@@ -62,9 +62,13 @@ def examples(run: Run, evaluation: Findings) -> Section:
 
 def curves(run: Run, metric: str) -> Section:
     pictures: list[Picture] = []
-    histories = {stage: run.history(stage) for stage in STAGES}
+    histories = {stage: run.history(stage) for stage in PARTS}
     for key, caption, unit in (
-        ("validation", "Validation: all views in the task stage, then the selector's", score_label(metric)),
+        (
+            "validation",
+            "Validation: all views for the task and its head, then the selector's",
+            score_label(metric),
+        ),
         ("task_loss", "The task network's loss", "Mean loss"),
         ("reward", "Reward while exploring", "Mean reward of an episode"),
         ("regret", "The best camera's reward less that of the selector's choice", "Mean regret"),
@@ -78,7 +82,7 @@ def curves(run: Run, metric: str) -> Section:
         if lines:
             with chart(pictures, caption, "Epoch of the stage", unit, (4.8, 2.6)) as axes:
                 for stage, points in lines.items():
-                    axes.plot(*zip(*points, strict=True), ".-", label=stage, color=f"C{STAGES.index(stage)}")
+                    axes.plot(*zip(*points, strict=True), ".-", label=stage, color=f"C{PARTS.index(stage)}")
                 axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return Section("Training", [Charts(pictures)] if pictures else [])
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from torch import nn
 
+from fewview.config.common import HEAD
 from fewview.modeling.network import TaskNetwork
 from fewview.modeling.selectors import SelectorClass
 from fewview.runs.run import Run
@@ -72,6 +73,8 @@ class ModelLoader:
         """The fixed model has no selector until that stage is done."""
         network = self.new_network(pretrained=False)
         _restore(run.weights("task" if name == "fixed" else "joint", refit), "network", network)
+        if name == "fixed" and (head := run.weights(HEAD, refit)).exists():
+            _restore(head, HEAD, nn.ModuleList(network.head_modules()))
         file = run.weights("selector" if name == "fixed" else "joint", refit)
         if not file.exists():
             return Model(network, None)

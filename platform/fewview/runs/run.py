@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from fewview.config.common import STAGES, StageName
+from fewview.config.common import HEAD, PARTS, STAGES, StageName
 from fewview.config.keys import flattened
 from fewview.config.recipe import Recipe
 from fewview.config.stored import Defaults, stored_recipe, unrecorded_defaults
@@ -152,9 +152,10 @@ class Run:
 
     def is_finished(self) -> bool:
         """Evaluated, and no weights have been deleted since."""
+        head = [HEAD] * self.metrics(HEAD).exists()
         return self.is_evaluated() and all(
             self.weights(stage, refit).exists()
-            for stage in (*self.record.supplied, *self.recipe.stages)
+            for stage in (*self.record.supplied, *head, *self.recipe.stages)
             for refit in {False, self.recipe.refit}
         )
 
@@ -180,7 +181,7 @@ class Run:
 
     def epochs(self) -> "pd.DataFrame":
         """A row for each epoch of each stage."""
-        return data_frame([{"stage": stage} | row for stage in STAGES for row in self.history(stage)])
+        return data_frame([{"stage": stage} | row for stage in PARTS for row in self.history(stage)])
 
     def choices(self) -> "pd.DataFrame":
         """A row for each network, policy, sample and first camera, with the cameras taken and the outcome."""

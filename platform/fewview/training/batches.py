@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fewview.config.common import STAGES, StageName
+from fewview.config.common import HEAD, STAGES
 from fewview.config.recipe import Recipe
 from fewview.tasks.inputs import Arrays, Samples, Seed
 
@@ -34,20 +34,20 @@ class Batch:
     order: np.ndarray
     """[B, N] the cameras in a random order, with the available ones first."""
     cameras: np.ndarray
-    """[B, V] the views to begin with: all that the task stage uses, or else the initial view."""
+    """[B, V] the views to begin with: all that the task or head stage uses, or else the initial view."""
     mask: np.ndarray
     """[B, V]"""
     draws: np.ndarray
     """[B, T - 1, 1 + N] uniform numbers for exploration."""
     views: Arrays
-    """Those views, column by column, ready for the network. The selector stage needs none."""
+    """Those views, column by column, ready for the network. Stages on cached features need none."""
     encoded: dict[tuple[int, int], bytes | None]
     """Joint stage: by (row, camera), the other views' files. They are decoded only if they are picked."""
 
 
 @dataclass(frozen=True)
 class Batches:
-    stage: StageName
+    stage: str
     recipe: Recipe
     samples: Samples
     rows: np.ndarray
@@ -62,7 +62,7 @@ class Batches:
         """The whole batch is drawn and then cut, so it is the same for any number of workers."""
         recipe, samples = self.recipe, self.samples
         epoch, place = divmod(step, self.per_epoch)
-        seed = (recipe.seed, STAGES.index(self.stage), epoch)
+        seed = (recipe.seed, (*STAGES, HEAD).index(self.stage), epoch)
         # The last batch is filled up from the first, so that every worker's mean has the same weight.
         order = _order(seed, len(self.rows)).take(
             range(place * recipe.batch, (place + 1) * recipe.batch), mode="wrap"
@@ -80,7 +80,7 @@ class Batches:
         )
         mask = np.take_along_axis(available, cameras, axis=1)
         views, encoded = {}, {}
-        if self.stage != "selector":
+        if self.stage in ("task", "joint"):
             views = samples.views(rows[mask.T.nonzero()[1]], cameras.T[mask.T], seed)
         if self.stage == "joint":
             index, others = available.nonzero()
@@ -96,6 +96,8 @@ class Batches:
         return lambda shape: rng.random((self.workers, len(batch.rows), *shape), np.float32)[self.rank]
 
     def _view_count(self, rng: np.random.Generator, cameras: int) -> int:
+        if self.stage == HEAD:
+            return cameras
         if self.stage != "task":
             return 1
         least, most = self.recipe.train_views or (cameras, cameras)

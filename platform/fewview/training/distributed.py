@@ -12,7 +12,7 @@ from fewview.cluster.checks import fair_cpus, require_resources, require_visible
 from fewview.cluster.gpus import gpus_each
 from fewview.cluster.ray_internals import WRAPPED_ERROR, without
 from fewview.cluster.session import ray_session
-from fewview.config.common import STAGES
+from fewview.config.common import PARTS
 from fewview.runs.run import OnEpoch, Run
 from fewview.training.plan import Plan, holding_folder
 from fewview.training.ray_feed import FEED_CPUS, feed_from_ray
@@ -55,11 +55,11 @@ def train_on_ray(
 
 def _epoch_watcher(run: Run, on_epoch: OnEpoch | None) -> Callable[[], None]:
     """Each call hands `on_epoch` the epochs that the workers have written since the last."""
-    told = {stage: len(run.history(stage)) for stage in STAGES}
+    told = {stage: len(run.history(stage)) for stage in PARTS}
 
     def look() -> None:
         if on_epoch:
-            for stage in STAGES:
+            for stage in PARTS:
                 for metrics in run.history(stage)[told[stage] :]:
                     told[stage] += 1
                     on_epoch(stage, metrics)

@@ -1,7 +1,7 @@
 """A whole run: its stages in order, then its evaluation. Finished parts are skipped. Needs no Ray."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pkgutil import resolve_name
@@ -10,9 +10,11 @@ from typing import cast
 import numpy as np
 import torch
 
-from fewview.config.common import StageName
+from fewview.config.common import HEAD, PARTS
+from fewview.config.recipe import Recipe
 from fewview.evaluation.evaluate import evaluate_into
 from fewview.evaluation.own_policies import policy_code
+from fewview.modeling.network import TaskNetwork
 from fewview.runs.cache import FeatureCache, network_key
 from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
@@ -23,9 +25,11 @@ from fewview.runtime.workers import WorkerGroup
 from fewview.selection.learning import RuleClass
 from fewview.selection.rewards import Reward, rewards_of
 from fewview.tasks.base import Task, make_task
+from fewview.tasks.inputs import Samples, Seed
 from fewview.training.batches import Feed, copy_seeds, feed_here
 from fewview.training.board import write_board
 from fewview.training.dry_run import check_networks
+from fewview.training.head_stage import HeadStage
 from fewview.training.loop import run_stage
 from fewview.training.plan import Plan, holding_folder
 from fewview.training.stages import JointStage, SelectorStage, Stage, TaskStage
@@ -79,17 +83,25 @@ def work(
                 torch.manual_seed(recipe.seed)
                 run_stage(kind(context, context.samples.split("train")), run, feed, after_epoch)
         for refit in (False, True)[: 1 + recipe.refit]:
-            for name in recipe.stages:
+            for name in _parts(recipe):
                 if not run.weights(name, refit).exists():
                     kept = (row["epoch"] for row in run.history(name) if row.get("kept"))
                     epochs = next(kept, 0) if refit else None
                     stage = build_stage(name, plan, context, refit)
-                    run_stage(stage, run, feed_here if name == "selector" else feed, after_epoch, epochs)
+                    run_stage(
+                        stage, run, feed_here if name in (HEAD, "selector") else feed, after_epoch, epochs
+                    )
         if not run.is_evaluated():
             evaluate_into(run.location, run, context, context.samples.final_split)
 
 
-def build_stage(name: StageName, plan: Plan, context: RunContext, refit: bool = False) -> Stage:
+def _parts(recipe: Recipe) -> list[str]:
+    """The stages, and the head's. A run that was stopped before its head supplies the task stage without."""
+    fits_head = recipe.reads("head_epochs") and recipe.head_epochs and {"task", "selector"} & {*recipe.stages}
+    return [name for name in PARTS if name in recipe.stages or (name == HEAD and fits_head)]
+
+
+def build_stage(name: str, plan: Plan, context: RunContext, refit: bool = False) -> Stage:
     recipe, samples = context.recipe, context.samples
     rows = (
         np.union1d(samples.split("train"), samples.split("validation")) if refit else samples.split("train")
@@ -101,25 +113,35 @@ def build_stage(name: StageName, plan: Plan, context: RunContext, refit: bool = 
             network.load_state_dict(load_tensors(plan.run.weights(kind.name)), strict=False)
         return TaskStage(context, rows, network)
     fixed = context.models.load(plan.run, "fixed", refit)
+    if name == HEAD:
+        held, plain = _cached(context, fixed.network, samples, rows, [None])
+        return HeadStage(context, rows, fixed.network, plain, held)
     model = Model(fixed.network, fixed.selector or context.models.new_selector(fixed.network))
     rule = _rule_class(context.task)(context.task, model.policy, _reward(context.task, plan), recipe)
-    key = network_key(model.network, recipe)
     if name == "joint":
-        plain = Encoder(model.network, samples, context.device)
-        start = FeatureCache(plain, samples.split("validation"), key, recipe.cache_gb)
+        encoder, key = Encoder(model.network, samples, context.device), network_key(model.network, recipe)
+        start = FeatureCache(encoder, samples.split("validation"), key, recipe.cache_gb)
         return JointStage(context, rows, model, rule, start)
+    held, *copies = _cached(context, model.network, samples.for_selector(), rows, copy_seeds(recipe))
+    return SelectorStage(context, rows, model, rule, copies, held)
 
-    if samples.for_selector() is not samples:
-        samples, key = samples.for_selector(), f"{key}-selector"
-    parts = [(samples.split("validation"), None), *((rows, seed) for seed in copy_seeds(recipe))]
-    encoder = partial(Encoder, model.network, samples, context.device)
-    validation, *copies = caches = [
-        FeatureCache(encoder(seed), part, key, recipe.cache_gb) for part, seed in parts
-    ]
+
+def _cached(
+    context: RunContext,
+    network: TaskNetwork,
+    samples: Samples,
+    rows: np.ndarray,
+    seeds: Sequence[Seed | None],
+) -> list[FeatureCache]:
+    """The features of the validation split, and then those of `rows` with each seed."""
+    key = network_key(network, context.recipe) + "-selector" * (samples is not context.samples)
+    parts = [(samples.split("validation"), None), *((rows, seed) for seed in seeds)]
+    encoder = partial(Encoder, network, samples, context.device)
+    caches = [FeatureCache(encoder(seed), part, key, context.recipe.cache_gb) for part, seed in parts]
     with context.progress("Caching features", sum(cache.block_count for cache in caches)) as advance:
         for cache in caches:
             cache.fill(advance)
-    return SelectorStage(context, rows, model, rule, copies, validation)
+    return caches
 
 
 def _rule_class(task: Task) -> RuleClass:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from fewview.config.common import STAGES, StageName
+from fewview.config.common import HEAD, STAGES, StageName
 from fewview.config.keys import flattened
 from fewview.config.loading import load_recipe
 from fewview.config.recipe import Recipe
@@ -199,7 +199,8 @@ def set_up(plan: Plan) -> None:
         (plan.out / RESULTS).delete()
     if plan.source:
         source = Run(plan.source)
-        for stage, refit in itertools.product(plan.supplied, {False, plan.recipe.refit}):
+        head = [HEAD] * ("task" in plan.supplied and source.weights(HEAD, plan.recipe.refit).exists())
+        for stage, refit in itertools.product([*plan.supplied, *head], {False, plan.recipe.refit}):
             if not run.weights(stage, refit).exists():
                 name = output_name(stage, refit)
                 if source.metrics(name).exists():  # A stage with nothing to train has no metrics.

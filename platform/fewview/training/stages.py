@@ -2,12 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
 
-from fewview.config.common import StageName
 from fewview.evaluation.scoring import Features, Scorer
 from fewview.evaluation.statistics import Estimate, estimate
 from fewview.modeling.network import TaskNetwork
@@ -36,7 +35,7 @@ class Stage(nn.Module, ABC):
         self.context, self.recipe, self.device = context, context.recipe, context.device
         self.epochs = epochs or self.recipe.epochs_of(self.name)
         self.batches = batches or Batches(
-            cast(StageName, self.name),
+            self.name,
             self.recipe,
             context.samples,
             rows,

@@ -10,6 +10,7 @@ TINY = {
     "pretrained": False,
     "lr": 0.003,
     "epochs": 3,
+    "head_epochs": 1,
     "episodes": 2,
     "augmented_copies": 0,
     "cameras": [0, 3, 6, 9],

@@ -33,7 +33,8 @@ def test_a_shipped_sweep_runs_on_the_task_network_of_a_run(name, trials, shape_s
     theirs = Run.open(trained)
     for trial in sweep.manifest.trials:
         run = Run.open(tmp_path / "trials" / trial.id)
-        assert run.weights("task").read_bytes() == theirs.weights("task").read_bytes()
+        for part in ("task", "head"):
+            assert run.weights(part).read_bytes() == theirs.weights(part).read_bytes()
         assert run.recipe.cameras == theirs.recipe.cameras
 
 

@@ -16,7 +16,7 @@ from fewview.prediction.predictor import Predictor
 from fewview.runs.cache import FeatureCache
 from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
-from fewview.runtime.tensor_files import load_tensors, under
+from fewview.runtime.tensor_files import load_tensors, prefixed, under
 from fewview.training.pipeline import train_here
 from fewview.training.plan import plan_run
 from fewview_data.store import Store
@@ -27,6 +27,9 @@ CAMERAS = [0, 2, 3, 6, 9]
 def plain_correct(run, store, split):
     """By camera set, whether each sample is classified rightly, from timm's own network."""
     weights = under("network", load_tensors(run.weights("task")))
+    head = load_tensors(run.weights("head"))
+    for number, part in enumerate(("aggregator", "classifier")):
+        weights |= prefixed(part, under(f"head.{number}", head))
     backbone = timm.create_model(run.recipe.backbone, num_classes=0).eval()
     backbone.load_state_dict(under("backbone", weights))
     rows, count = store.split(split), store.manifest.camera_count

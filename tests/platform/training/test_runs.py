@@ -7,7 +7,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from fewview.config.common import STAGES
+from fewview.config.common import PARTS
 from fewview.evaluation.evaluate import evaluate
 from fewview.prediction.predictor import Predictor
 from fewview.runs.context import RunContext
@@ -50,12 +50,12 @@ def test_a_run_stopped_in_every_stage_ends_with_the_same_weights(tiny_recipe, sh
         if metrics["epoch"] == 1:
             raise Stopped
 
-    for _ in STAGES:
+    for _ in PARTS:
         with pytest.raises(Stopped):
             train_here(plan, stop)
     run = train_here(plan, stop)
-    assert epochs == [(stage, epoch) for stage in STAGES for epoch in (1, 2)]
-    for stage in STAGES:
+    assert epochs == [(stage, epoch) for stage in PARTS for epoch in (1, 2)]
+    for stage in PARTS:
         torch.testing.assert_close(
             load_tensors(run.weights(stage)), load_tensors(calm.weights(stage)), rtol=0, atol=0
         )

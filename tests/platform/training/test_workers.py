@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 
-from fewview.config.common import STAGES
+from fewview.config.common import PARTS
 from fewview.config.loading import parse_overrides
 from fewview.runs.context import RunContext
 from fewview.runs.run import Run
@@ -22,7 +22,7 @@ KEYS += ["validations=1", "examples=2", "lr=1e-5", "cameras=[0,3,6,9]", "studies
 TINY = ["backbone=test_resnet", "pretrained=false"]
 
 
-@pytest.mark.parametrize("name", STAGES)
+@pytest.mark.parametrize("name", PARTS)
 def test_two_halves_of_a_batch_give_its_gradients(name, quick_recipe, shape_store, shape_run):
     recipe = quick_recipe(**parse_overrides(KEYS))
     plan = plan_run(shape_run.recipe, shape_store, shape_run.location)
@@ -62,7 +62,7 @@ def test_two_workers_train_and_score_as_one(cli, quick_recipe, shape_store, tmp_
     two = Run.open(tmp_path / "two")
     one = train_here(plan_run(quick_recipe(**parse_overrides(KEYS + TINY)), shape_store, tmp_path / "one"))
 
-    for stage in STAGES:
+    for stage in PARTS:
         assert two.history(stage)[0]["loss"] == pytest.approx(one.history(stage)[0]["loss"], rel=1e-3)
     torch.testing.assert_close(
         load_tensors(two.weights("task")), load_tensors(one.weights("task")), atol=2e-5, rtol=0

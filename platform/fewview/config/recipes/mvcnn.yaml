@@ -2,6 +2,7 @@
 task: classify
 aggregator: max
 epochs: 10
+head_epochs: 0
 batch: 8
 train_views: null
 view_groups: []

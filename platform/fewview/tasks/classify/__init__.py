@@ -2,4 +2,6 @@
 
 from fewview.config.tasks import TaskSpec
 
-SPEC = TaskSpec("fewview.tasks.classify.task:Classification", "objects", ("classify", "aggregator"))
+SPEC = TaskSpec(
+    "fewview.tasks.classify.task:Classification", "objects", ("classify", "aggregator", "head_epochs")
+)
