@@ -57,7 +57,7 @@ class RecipeKeys(Keys):
     )
     epochs: int = key(10, "task", "Passes over the training split in each stage.", ge=1)
     head_epochs: int = key(
-        5, "task", "Further passes in which `classify` fits its head on cached features.", ge=0, legacy=0
+        4, "task", "Further passes in which `classify` fits its head on cached features.", ge=0, legacy=0
     )
     batch: int = key(16, "task", "Samples in a step, over all workers together.", ge=1)
     train_views: tuple[PositiveInt, PositiveInt] | None = key(

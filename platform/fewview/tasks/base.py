@@ -82,6 +82,10 @@ class Task(ABC):
     def loss(self, output: Tensor, targets: Tensors) -> Tensor:
         """[B]. Each sample's loss depends on that sample alone, so workers can share a batch."""
 
+    def distilled(self, output: Tensor, targets: Tensors) -> Tensors:
+        """Targets for `loss` that also hold what a better informed output says."""
+        return targets
+
     @abstractmethod
     def rewards(self) -> dict[str, Callable[[Tensor, Tensors], Tensor]]:
         """By name, what a finished episode earns [B] from its output and targets. `task` must be one."""

@@ -15,14 +15,19 @@ def grouped_loss(
     views: tuple[Tensor, Tensor, Tensor],
     targets: Tensors,
     sizes: Sequence[int],
+    distil: bool = False,
 ) -> Tensor:
     """[B] the mean of the loss on all the views and on neighbouring groups of each smaller size.
 
-    `views` are features [B, V, *F], their cameras [B, V] and a mask [B, V].
+    `views` are features [B, V, *F], their cameras [B, V] and a mask [B, V]. With `distil`, the answer from
+    all the views teaches the groups too.
     """
     features, cameras, mask = views
     embedded, count = network.embed(features, cameras), mask.shape[1]
-    losses = [task.loss(network.answer_embedded(embedded, cameras, mask), targets)]
+    output = network.answer_embedded(embedded, cameras, mask)
+    losses = [task.loss(output, targets)]
+    if distil:
+        targets = task.distilled(output.detach(), targets)
     for size in (size for size in sizes if size < count):
         groups = count // size
         parts = [

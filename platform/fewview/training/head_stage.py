@@ -17,8 +17,6 @@ from fewview.training.batches import Batch
 from fewview.training.groups import grouped_loss
 from fewview.training.stages import Stage
 
-DROPOUT = 0.3
-
 
 class HeadStage(Stage):
     """The backbone is fixed, so an epoch on all views costs less than the task stage's on a few."""
@@ -41,12 +39,11 @@ class HeadStage(Stage):
 
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Metrics]:
         rows, cameras, mask = map(self.device.tensor, (batch.rows, batch.cameras, batch.mask))
-        features = spread(self.source.features(rows[mask.nonzero()[:, 0]], cameras[mask]), mask).float()
-        # Torch's own dropout would differ with the number of workers.
-        kept = self.device.tensor(self.batches.uniform(batch)(features.shape[1:]) >= DROPOUT)
-        views, targets = (features * kept / (1 - DROPOUT), cameras, mask), self.device.tensors(batch.targets)
-        loss = grouped_loss(self.context.task, self.model.network, views, targets, self.recipe.view_groups)
-        return loss.mean(), {"task_loss": loss.mean().detach()}
+        features = spread(self.source.features(rows[mask.nonzero()[:, 0]], cameras[mask]), mask)
+        task, network, targets = self.context.task, self.model.network, self.device.tensors(batch.targets)
+        views, sizes = (features, cameras, mask), self.recipe.view_groups
+        loss = grouped_loss(task, network, views, targets, sizes, distil=True).mean()
+        return loss, {"task_loss": loss.detach()}
 
     def validate(self, final: bool) -> Estimate:
         return self._score(self.model, self.held)

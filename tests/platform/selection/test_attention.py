@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
@@ -13,10 +14,14 @@ from fewview.tasks.base import make_task
 from fewview.training.groups import grouped_loss
 
 
-def network_for(ordered, cameras=5):
-    manifest = SimpleNamespace(
+def manifest_of(ordered, cameras):
+    return SimpleNamespace(
         kind="objects", classes=["a", "b"], camera_count=cameras, ordered=ordered, size=(32, 32)
     )
+
+
+def network_for(ordered, cameras=5):
+    manifest = manifest_of(ordered, cameras)
     recipe = load_recipe("classify", {"backbone": "test_resnet", "pretrained": False})
     return make_task(recipe, manifest).build_network(pretrained=False).eval(), recipe
 
@@ -53,6 +58,16 @@ def test_cached_features_outlive_a_change_of_the_head_but_not_of_the_backbone():
         next(part.parameters()).data += 1
         keys.append(network_key(network, recipe))
     assert keys[0] == keys[1] == keys[2] != keys[3]
+
+
+def test_groups_are_taught_half_by_the_label_and_half_by_all_views():
+    task = make_task(load_recipe("classify", {"classify.smoothing": 0}), manifest_of(ordered=True, cameras=2))
+    logits = torch.tensor([[[3.0, 1], [1, 1]]]).log().requires_grad_()
+    views = logits, torch.zeros(1, 2, dtype=torch.int64), torch.ones(1, 2, dtype=torch.bool)
+    loss = grouped_loss(task, Largest(), views, {"labels": torch.tensor([0])}, [1], distil=True)
+    # All views say 3/4 for the true class, so each single view's target is 7/8. They say 3/4 and 1/2.
+    singles = -(7 / 8 * np.log(3 / 4) + 1 / 8 * np.log(1 / 4) + np.log(1 / 2)) / 2
+    assert loss.item() == pytest.approx((-np.log(3 / 4) + singles) / 2)
 
 
 class Largest(TaskNetwork):

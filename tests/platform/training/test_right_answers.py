@@ -27,6 +27,7 @@ KEYS = {
     "pretrained": False,
     "lr": 0.002,
     "epochs": 2,
+    "head_epochs": 0,
     "batch": 20,
     "examples": 0,
 }

@@ -97,6 +97,10 @@ class Classification(Task):
             output, targets["labels"], reduction="none", label_smoothing=smoothing
         )
 
+    def distilled(self, output: Tensor, targets: Tensors) -> Tensors:
+        truth = functional.one_hot(targets["labels"], output.shape[1])
+        return {"labels": (truth + output.softmax(dim=1)) / 2}
+
     def rewards(self) -> dict[str, Callable[[Tensor, Tensors], Tensor]]:
         return {"task": correct, "margin": margin, "probability": probability}
 
