@@ -82,9 +82,10 @@ class RecipeKeys(Keys):
 
     views: int = key(2, "selector", "Views used of each sample: the paper's T.", ge=1)
     selector: str = key(
-        "two_branch",
+        "per_camera",
         "selector",
-        "`two_branch`, `no_camera`, `no_feature`, `transformer`, `file.py:Name`, or for people `cells`.",
+        "`per_camera`, the paper's `two_branch`, `no_camera`, `no_feature`, `transformer`, `file.py:Name`, "
+        "or for people `cells`.",
     )
     learning: str = key(
         "all_actions",

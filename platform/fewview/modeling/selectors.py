@@ -9,11 +9,13 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from fewview.modeling.aggregators import masked_max
+from fewview.modeling.aggregators import masked_max, masked_mean
 
 WIDTH = 256
 MAP_WIDTH = 64
+PER_CAMERA_WIDTH = 128
 SelectorClass = Callable[[int, tuple[int, ...]], nn.Module]
 
 
@@ -94,7 +96,36 @@ class Transformer(nn.Module):
         return self.head((tokens * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True))
 
 
+class PerCamera(nn.Module):
+    """An output layer for each camera seen, since where to look next depends on where one has looked."""
+
+    def __init__(self, cameras: int, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.observation = nn.Linear(shape[0], PER_CAMERA_WIDTH)
+        self.embedding = nn.Linear(cameras, PER_CAMERA_WIDTH, bias=False)
+        self.hidden = nn.Linear(PER_CAMERA_WIDTH, PER_CAMERA_WIDTH)
+        self.shared = nn.Linear(PER_CAMERA_WIDTH, cameras)
+        self.own = nn.Linear(PER_CAMERA_WIDTH, cameras * cameras)
+        nn.init.normal_(self.embedding.weight, std=0.1)
+        for parameter in (*self.shared.parameters(), *self.own.parameters()):
+            nn.init.normal_(parameter, std=1e-3)
+
+    def forward(self, observations: Tensor, cameras: Tensor, mask: Tensor) -> Tensor:
+        count = self.shared.out_features
+        vectors = observations if observations.dim() == 3 else observations.flatten(3).mean(dim=3)
+        pooled = masked_mean(vectors, mask)
+        seen = masked_mean(cameras[..., None] == torch.arange(count, device=cameras.device), mask)
+        state = (
+            self.observation(functional.layer_norm(pooled, pooled.shape[1:])) + self.embedding(seen)
+        ).relu()
+        state = state + self.hidden(state).relu()
+        return self.shared(state) + (self.own(state).unflatten(1, (count, count)) * seen[..., None]).sum(
+            dim=1
+        )
+
+
 SELECTORS: dict[str, SelectorClass] = {
+    "per_camera": PerCamera,
     "two_branch": TwoBranch,
     "no_camera": partial(TwoBranch, camera_branch=False),
     "no_feature": partial(TwoBranch, feature_branch=False),

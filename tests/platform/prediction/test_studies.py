@@ -71,7 +71,7 @@ def test_flops_equal_a_count_by_hand(studied_run):
     for side, width in ((4, 128), (2, 256), (1, 512)):
         view += side**2 * width * (3 * width * 9 + width // 2 * (9 + 1))
     embedding, head = 192 * (512 + 3 * 192), 192 * (2 * 192 + len(studied_run.record.manifest.classes))
-    selector = 256 * (512 + 256 + 256 + 1 + 12)
+    selector = 128 * (512 + 12 + 128 + 12 + 12 * 12)
     assert every["flops"] == {"backbone": 12 * view, "head": 12 * embedding + head, "selector": 0}
     assert few["flops"] == {"backbone": 2 * view, "head": 2 * embedding + head, "selector": selector}
 
