@@ -143,7 +143,7 @@ def test_a_recipe_edited_to_name_code_does_not_run_it(shape_run, tmp_path):
     run = shutil.copytree(shape_run.location.local, tmp_path / "run")
     (run / "theirs.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     recipe = run / "recipe.yaml"
-    recipe.write_text(recipe.read_text().replace("two_branch", "theirs.py:Selector"))
+    recipe.write_text(recipe.read_text().replace("per_camera", "theirs.py:Selector"))
     for opening in (evaluate, Predictor):
         with pytest.raises(InputError, match="never run unasked"):
             opening(run)

@@ -24,7 +24,7 @@ TINY = ["backbone=test_resnet", "pretrained=false"]
 
 @pytest.mark.parametrize("name", PARTS)
 def test_two_halves_of_a_batch_give_its_gradients(name, quick_recipe, shape_store, shape_run):
-    recipe = quick_recipe(**parse_overrides(KEYS))
+    recipe = quick_recipe(**parse_overrides(KEYS) | {"cameras": [0, 3, 6, 9]})
     plan = plan_run(shape_run.recipe, shape_store, shape_run.location)
 
     def gradients(workers):
