@@ -12,11 +12,8 @@ import sys
 from pathlib import Path
 
 from detection_speed import new_stage, train
+from wildtrack_crowd import write_store
 
-from fewview.tasks.detect.crowd import write_frames
-from fewview_data.files.source import Source
-from fewview_data.rigs.labels import positions
-from fewview_data.rigs.published import find_layout, read_people, read_rig
 from fewview_data.store import Store
 
 TARGETS_GB = {"detect": 4, "mvdet": 16}
@@ -36,14 +33,7 @@ def main() -> None:
         print(f"{options.only}: {peak:.1f} GB for the whole process (target {TARGETS_GB[options.only]} GB)")
         return
     if not store.exists():
-        source = Source.open(options.wildtrack)
-        rig = read_rig(source, find_layout(source), [(1080, 1920)] * 7, None)
-        frames = list(read_people(source, rig).items())
-        crowd = {frame: positions(people) for frame, people in frames[:: len(frames) // options.frames]}
-        write_frames(options.work / "crowd", rig, crowd)
-        subprocess.run(
-            [sys.executable, "-m", "fewview", "prepare", options.work / "crowd", store], check=True
-        )
+        write_store(options.wildtrack, store, options.frames, 1080)
     for name in TARGETS_GB:
         subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)
 
