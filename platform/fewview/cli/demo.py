@@ -47,7 +47,7 @@ DEMOS = {
     "detect": Demo(
         _crowd,
         "prepare --validation-share 0.55",
-        "epochs=3 views=2 joint_epochs=1 augmented_copies=1 detect.cell=0.25",
+        "epochs=3 selector_epochs=3 views=2 joint_epochs=1 augmented_copies=1 detect.cell=0.25",
     ),
 }
 

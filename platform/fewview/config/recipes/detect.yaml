@@ -21,7 +21,7 @@ reward: cell_loss
 epsilon: {start: 0.95, end: 0.05, shape: linear}
 gamma: 0.99
 selector_lr: 1.0e-3
-selector_epochs: 3
+selector_epochs: 6
 episodes: 4
 augmented_copies: 2
 plain_copy: false
