@@ -203,6 +203,7 @@ def test_an_episode_stops_when_the_best_remaining_camera_gains_little():
 def test_another_selector_or_reward_is_learnt_as_it_was_given(keys):
     task = detection(**keys)
     assert task.learning_rules()["all_actions"] is AllActions and not task.can_stop
+    assert task.recipe.selector == "two_branch"
 
 
 @pytest.mark.parametrize("name", ["mvdet", "mvdetr"])

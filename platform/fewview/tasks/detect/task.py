@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fewview.config.learning import learns_cell_by_cell
 from fewview.config.recipe import Recipe
 from fewview.modeling.network import TaskNetwork, Tensors
 from fewview.modeling.selectors import SelectorClass
@@ -33,8 +34,6 @@ from fewview_data.store.manifest import Manifest
 
 NETWORKS: dict[str, Callable[..., TaskNetwork]] = {"columns": Columns, "mvdet": MVDet, "mvdetr": MVDeTr}
 THRESHOLDS = tuple(step / 20 for step in range(2, 15))
-CELL_BY_CELL = ("cells", "all_actions", "cell_loss")
-"""Only this selector can learn this reward cell by cell. Any other pair learns one number a camera."""
 
 
 class Detection(Task):
@@ -48,7 +47,7 @@ class Detection(Task):
         self.inputs = FrameInputs(self.keys, self.rig)
         self.grid = self.inputs.grid
         self.thresholds = (self.keys.threshold,) if self.keys.threshold else THRESHOLDS
-        self.predicts_gain = (recipe.selector, recipe.learning, recipe.reward) == CELL_BY_CELL
+        self.predicts_gain = learns_cell_by_cell(recipe)
 
     def build_network(self, pretrained: bool) -> TaskNetwork:
         return NETWORKS[self.keys.network](self.recipe, self.rig.cameras, self.grid, pretrained)
