@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -90,11 +92,11 @@ def test_a_stray_file_is_no_validation_split_and_an_untrained_class_is_named():
         assert all(words in problem for words, problem in zip(named, problems, strict=True))
 
 
-@pytest.mark.parametrize(("name", "start"), [("store", None), ("rig", "fork")])
-def test_a_split_is_a_torch_dataset(name, start):
+@pytest.mark.parametrize("name", ["store", "rig"])
+def test_a_split_is_a_torch_dataset(name):
     store = Store.open(FORMAT1 / name)
     dataset = store.dataset("all", transform=torch.neg)
-    loader = DataLoader(dataset, batch_size=3, num_workers=2 * bool(start), multiprocessing_context=start)
+    loader = DataLoader(dataset, batch_size=3)
     views, targets = next(iter(loader))
     assert views.shape == (3, store.manifest.camera_count, 3, *store.manifest.size)
     assert np.allclose(-255 * views[2, 1].permute(1, 2, 0), np.atleast_3d(store.images([2], [1])[0]))
@@ -103,6 +105,18 @@ def test_a_split_is_a_torch_dataset(name, start):
         assert "12 objects in" in repr(store) and "4 cameras, 32 × 32" in repr(store)
     else:
         assert np.allclose(targets[1, 0], [store.column("people")[1][0][axis] for axis in "xy"])
+
+
+def test_a_dataset_is_read_by_forked_workers():
+    """In a process of its own, since forking one that is connected to Ray can kill it."""
+    code = """
+import sys, torch, fewview
+dataset = fewview.Store(sys.argv[1]).dataset("all")
+first = dataset[2][0]
+views, _ = next(iter(torch.utils.data.DataLoader(dataset, 3, num_workers=2, multiprocessing_context="fork")))
+assert torch.equal(views[2], first)
+"""
+    subprocess.run([sys.executable, "-c", code, FORMAT1 / "rig"], check=True, timeout=120)
 
 
 def test_a_store_keeps_the_validation_share_that_it_was_given(cli, tmp_path):

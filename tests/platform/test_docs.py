@@ -38,7 +38,8 @@ WALK = [
 ]
 WALK += ["detection", "transmission"]
 SHORT = {"backbone": "test_resnet", "pretrained": False, "epochs": 1, "selector_epochs": 1, "joint_epochs": 1}
-SHORT |= {"augmented_copies": 0, "episodes": 1, "validations": 1, "examples": 1, "studies": ["adaptive"]}
+SHORT |= {"augmented_copies": 0, "episodes": 1, "validations": 1, "examples": 1}
+SHORT |= {"studies": ["adaptive", "cameras"]}
 SHORT |= {"detect.cell": 0.5, "detect.person_px": 16, "detect.threshold": 0.02, "transmit.input": 32}
 SHORT |= {"transmit.superres.steps": 2, "transmit.superres.width": 2, "transmit.superres.crop": 8}
 

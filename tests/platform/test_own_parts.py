@@ -167,7 +167,8 @@ def test_the_package_imports_quickly_and_its_objects_print_usefully(shape_run, s
         "classify, stages done: task, selector, joint; accuracy" in repr(run)
         and "<table" in run._repr_html_()
     )
-    assert set(run.choices().policy) == set(run.scores().policy) and len(run.epochs()) == 6
+    assert set(run.choices().policy) == set(run.scores().policy)
+    assert list(run.epochs().stage.unique()) == ["task", "head", "selector", "joint"]
     assert "66 objects in 6 classes" in repr(fewview.Store(shape_store))
     with pytest.raises(fewview.InputError, match="is not a run"):
         fewview.Run("nowhere").scores()

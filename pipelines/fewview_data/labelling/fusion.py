@@ -96,7 +96,7 @@ class Fusion:
     def _position(self, cell: int, rows: dict[int, int], seen: dict[int, np.ndarray]) -> np.ndarray:
         """The mean of the cells nearby, each weighted by its likelihood."""
         along_y, along_x = (
-            slice(max(at - NEAR_CELLS, 0), at + NEAR_CELLS + 1) for at in divmod(cell, self.grid.shape[1])
+            slice(max(at - NEAR_CELLS, 0), at + NEAR_CELLS + 1) for at in divmod(cell, len(self.grid[0]))
         )
         near = self.grid[along_y, along_x].ravel()
         gains = [evidence(self.expected[c][near], seen[c][row], self.deviations) for c, row in rows.items()]

@@ -15,7 +15,7 @@ from pydantic import (
     create_model,
 )
 
-from fewview.config.common import RecipeKeys
+from fewview.config.common import HEAD, PARTS, RecipeKeys
 from fewview.config.keys import LEVELS, Level, flattened, level_of
 from fewview.config.origin import Origin, located, short_hash
 from fewview.config.tasks import BUILT_IN, TaskSpec, task_spec
@@ -61,6 +61,12 @@ class Recipe(RecipeKeys):
     def camera_numbers(self) -> list[int] | None:
         """`cameras`, once a store has turned names into numbers."""
         return [operator.index(camera) for camera in self.cameras] if self.cameras else None  # type: ignore[arg-type]
+
+    @property
+    def parts(self) -> list[str]:
+        """The stages to train, and the head's. A run that was stopped before its head supplies none."""
+        fits_head = self.reads("head_epochs") and self.head_epochs and {"task", "selector"} & {*self.stages}
+        return [name for name in PARTS if name in self.stages or (name == HEAD and fits_head)]
 
     def epochs_of(self, stage: str) -> int:
         return getattr(self, f"{stage}_epochs", None) or self.epochs

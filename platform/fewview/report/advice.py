@@ -4,7 +4,8 @@ from fewview.report.text import TextTable, counted, interval, loss_in_words, sco
 from fewview.runs.cameras import listed_cameras
 from fewview.runs.run import Findings
 
-SHOWN_AS_GOOD = 4
+SHOWN_CAMERAS = 24
+"""About how many camera names the sets that are as good may take in a sentence."""
 
 
 def camera_advice(evaluation: Findings, names: list[str]) -> list[str]:
@@ -44,8 +45,9 @@ def camera_advice(evaluation: Findings, names: list[str]) -> list[str]:
             f"On the scored samples they give {row['score']:.1f}%, against {sizes[-1]['score']:.1f}%."
         )
     if as_good := advice["as_good"]:
-        shown = "; ".join(listed_cameras(each, names) for each in as_good[:SHOWN_AS_GOOD])
-        said.append(f"Other sets that are as good: {shown}{'; and more' * (len(as_good) > SHOWN_AS_GOOD)}.")
+        count = max(SHOWN_CAMERAS // max(len(cameras), 4), 1)
+        shown = "; ".join(listed_cameras(each, names) for each in as_good[:count])
+        said.append(f"Other sets that are as good: {shown}{'; and more' * (len(as_good) > count)}.")
     return said + _more_samples(advice)
 
 

@@ -47,7 +47,7 @@ class TrialJob:
     def progress_text(self) -> str:
         """How far it has come, by the files that it has written."""
         for plan in filter(None, (self.shared, self.plan)):
-            for stage in plan.recipe.stages:
+            for stage in plan.recipe.parts:
                 if not plan.run.weights(stage).exists():
                     done, epochs = len(plan.run.history(stage)), plan.recipe.epochs_of(stage)
                     return f"{stage} stage, {done} of {epochs} epochs"

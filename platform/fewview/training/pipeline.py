@@ -10,8 +10,7 @@ from typing import cast
 import numpy as np
 import torch
 
-from fewview.config.common import HEAD, PARTS
-from fewview.config.recipe import Recipe
+from fewview.config.common import HEAD
 from fewview.evaluation.evaluate import evaluate_into
 from fewview.evaluation.own_policies import policy_code
 from fewview.modeling.network import TaskNetwork
@@ -83,7 +82,7 @@ def work(
                 torch.manual_seed(recipe.seed)
                 run_stage(kind(context, context.samples.split("train")), run, feed, after_epoch)
         for refit in (False, True)[: 1 + recipe.refit]:
-            for name in _parts(recipe):
+            for name in recipe.parts:
                 if not run.weights(name, refit).exists():
                     kept = (row["epoch"] for row in run.history(name) if row.get("kept"))
                     epochs = next(kept, 0) if refit else None
@@ -93,12 +92,6 @@ def work(
                     )
         if not run.is_evaluated():
             evaluate_into(run.location, run, context, context.samples.final_split)
-
-
-def _parts(recipe: Recipe) -> list[str]:
-    """The stages, and the head's. A run that was stopped before its head supplies the task stage without."""
-    fits_head = recipe.reads("head_epochs") and recipe.head_epochs and {"task", "selector"} & {*recipe.stages}
-    return [name for name in PARTS if name in recipe.stages or (name == HEAD and fits_head)]
 
 
 def build_stage(name: str, plan: Plan, context: RunContext, refit: bool = False) -> Stage:

@@ -102,7 +102,7 @@ def test_costs_follow_the_link_and_device_model():
         "transmit.device.picojoules_per_flop": 50,
     }
     keys = load_recipe("transmit", changes).transmit
-    costs = costs_of(Usage(1e6, 4e9, 2e10, 250_000, 1e9, 3), keys)
+    costs = costs_of(Usage(1e6, 2e9, 1e10, 250_000, 5e8, 3), keys)  # A device rates a multiply-add as two.
     assert costs["joules"] == costs["joules_3g"] == pytest.approx(4 * (2 * 0.86898 + 0.81788) + 0.2)
     assert costs["joules_lte"] == pytest.approx(8 * 0.43839 + 8 / 5.85 * 1.28804 + 0.2)
     assert costs["latency_ms"] == pytest.approx(50 + 1000 + 150 + 100)
