@@ -155,9 +155,6 @@ class SelectorStage(SelectingStage):
     def validate(self, final: bool) -> Estimate:
         return self._score(self.model, self.validation)
 
-    def validate_start(self) -> Estimate:
-        return self.validate(final=False)
-
 
 class JointStage(SelectingStage):
     """Both together (the paper's Algorithm 1). The network runs only on the views that are picked."""

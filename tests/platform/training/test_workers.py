@@ -18,7 +18,7 @@ from fewview.training.ray_feed import feed_from_ray
 from fewview_data.store import Store
 
 KEYS = ["freeze_norm=true", "precision=float32", "epochs=1", "batch=12", "episodes=2", "augmented_copies=1"]
-KEYS += ["validations=1", "examples=2", "lr=1e-5", "cameras=[0,3,6,9]", "studies=[]"]
+KEYS += ["validations=1", "examples=2", "lr=1e-5", "cameras=[0,3,6,9]", "studies=[]", "head_epochs=2"]
 TINY = ["backbone=test_resnet", "pretrained=false"]
 
 
