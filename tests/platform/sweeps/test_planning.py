@@ -172,7 +172,7 @@ def test_a_trial_says_how_far_it_has_come(shape_store, tiny, tmp_path):
     for plan in (job.shared, job.plan):
         train_here(plan, lambda *_: said.append(job.progress_text()))
     stages = [f"task stage, {done} of 3 epochs" for done in range(4)]
-    stages += [f"head stage, {done} of 4 epochs" for done in (1, 2, 3, 4)]
+    stages += ["head stage, 1 of 1 epochs"]
     stages += [f"selector stage, {done} of 3 epochs" for done in (1, 2, 3)]
     assert [*said, job.progress_text()] == [*stages, "scoring"]
 
