@@ -42,7 +42,7 @@ DEMOS = {
         _shapes,
         "render --layout ring12 --size 64",
         "epochs=12 lr=5e-4 train_views=[2,6] freeze_norm=false classify.frozen=1 "
-        "selector_epochs=80 joint_epochs=2 joint_lr_factor=0.05",
+        "selector_epochs=25 joint_epochs=2 joint_lr_factor=0.05",
     ),
     "detect": Demo(
         _crowd,

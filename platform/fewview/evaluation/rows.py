@@ -25,9 +25,9 @@ def result_rows(evaluation: Evaluation) -> Findings:
     for row in rows:
         if row["policy"] in (*FEW_VIEWS, "adaptive"):
             counts = networks[row["network"]].counts(row["policy"])
-            row |= estimate(task, whole.counts("all"), counts, sampling=whole.test.scorer.sampling).as_row(
-                "loss"
-            )
+            loss = estimate(task, whole.counts("all"), counts, sampling=whole.test.scorer.sampling)
+            reach = loss.reach(0.975)  # Samples that all agree do not show that nothing is lost.
+            row |= {"loss": loss.score, "loss_low": loss.score - reach, "loss_high": loss.score + reach}
     scorer, shipped = whole.test.scorer, shipped_row(rows)
     return {
         "results": rows,

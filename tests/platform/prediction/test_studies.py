@@ -57,6 +57,12 @@ def test_kept_cameras_are_scored_as_if_the_others_were_shut_off(studied_run, tmp
     assert min(use["shares"][camera] for camera in use["half"]) == sorted(use["shares"])[6]
 
 
+def test_a_loss_on_few_samples_is_never_certain(studied_run):
+    # Even where all 18 test objects agree, Wilson's bound is 1.96² / (18 + 1.96²), or 17.6 points.
+    row = rows_of(studied_run.evaluation())["selector"]
+    assert row["loss_high"] - row["loss"] >= 17.5
+
+
 def test_six_validation_objects_cannot_tell(studied_run, tmp_path):
     advice = studied_run.advice()
     assert (advice["cameras"], advice["certain"], advice["samples"]) == (list(range(12)), False, 6)
