@@ -1,5 +1,6 @@
 """How a recipe key is declared: its default, its sentence, and the first stage that it affects."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, get_args
 
@@ -51,3 +52,8 @@ class Keys(BaseModel):
     def legacy_values(self) -> dict[str, Any]:
         extras: dict[str, Any] = {name: field.json_schema_extra for name, _, field in self.leaves()}
         return {name: extra["legacy"] for name, extra in extras.items() if "legacy" in extra}
+
+
+def as_json(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys as a folder stores them, with lists for tuples, so that the two can be compared."""
+    return dict(json.loads(json.dumps(values)))

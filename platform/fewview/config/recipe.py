@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from fewview.config.common import HEAD, PARTS, RecipeKeys
-from fewview.config.keys import LEVELS, Level, flattened, level_of
+from fewview.config.keys import LEVELS, Level, as_json, flattened, level_of
 from fewview.config.origin import Origin, located, short_hash
 from fewview.config.tasks import BUILT_IN, TaskSpec, task_spec
 from fewview.config.user_code import UserCode, is_file, is_kept, named_files, unnamed_code_error
@@ -81,7 +81,7 @@ class Recipe(RecipeKeys):
         values = self.kept().values(up_to)
         if values.get("weights"):
             values["weights"] = self._origin.weights_identity(values["weights"])
-        return {name: value for name, value in json.loads(json.dumps(values)).items() if self.reads(name)}
+        return {name: value for name, value in as_json(values).items() if self.reads(name)}
 
     def stage_key(self, level: Level) -> str:
         """Recipes with the same key give the same output of this stage on the same store."""

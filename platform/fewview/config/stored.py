@@ -1,13 +1,12 @@
 """Recipes that a run or a sweep has stored, and going on with them when the defaults have changed since."""
 
-import json
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from fewview.config.keys import flattened
+from fewview.config.keys import as_json, flattened
 from fewview.config.learning import Q_LEARNING_KEYS
 from fewview.config.loading import load_recipe
 from fewview.config.recipe import Recipe
@@ -19,7 +18,7 @@ Defaults = dict[str, dict[str, Any]]
 
 def current_defaults(recipe: Recipe) -> Defaults:
     named = recipe.origin.named
-    return {named: json.loads(json.dumps(load_recipe(named).values()))} if named else {}
+    return {named: as_json(load_recipe(named).values())} if named else {}
 
 
 @cache
@@ -60,12 +59,12 @@ def inherited_recipe(recipe: Recipe, source: Recipe, defaults: Defaults, supplie
     A key follows that run if it shaped the supplied weights, or if the run changed it from its default.
     """
     usual = load_recipe(recipe.task).values()
-    then = source.legacy_values() | defaults.get(source.task, json.loads(json.dumps(usual)))
+    then = source.legacy_values() | defaults.get(source.task, as_json(usual))
     ours, theirs = recipe.values(), source.values()
     shaping = source.values("network").keys() | {"cameras", "refit"}
     if "selector" in supplied:
         shaping |= source.values("selector").keys() - source.values("task").keys()
-    changed = {name for name, value in json.loads(json.dumps(theirs)).items() if then.get(name) != value}
+    changed = {name for name, value in as_json(theirs).items() if then.get(name) != value}
     if source.learning == "q_learning" and any(name.partition(".")[0] in Q_LEARNING_KEYS for name in changed):
         changed.add("learning")  # No other rule reads those keys, and it was once the default.
     shaping |= {name for name in source.values("task") if name.partition(".")[0] in source.spec.sections}

@@ -110,8 +110,7 @@ def _advice(network: ScoredNetwork, search: CameraSearch, found: list[BestOfSize
     ]
     sizes = _on_test(network, found)
     for row, loss in zip(sizes[:-1], held_out, strict=False):
-        reach = loss.reach(CONFIDENCE)
-        row |= {"loss": loss.score, "loss_low": loss.score - reach, "loss_high": loss.score + reach}
+        row |= loss.as_loss(CONFIDENCE)
     return {
         "cameras": list(chosen.cameras),
         "certain": verdict.place is not None,

@@ -18,9 +18,8 @@ from fewview.evaluation.matrices import pair_matrices
 from fewview.evaluation.policies import score_policies
 from fewview.evaluation.rows import result_rows
 from fewview.evaluation.scoring import Scorer
-from fewview.runs.cache import FeatureCache, network_key
+from fewview.runs.cache import plain_features
 from fewview.runs.context import RunContext
-from fewview.runs.features import Encoder
 from fewview.runs.learnt import learnt_by
 from fewview.runs.matching import check_cameras, check_manifest, recipe_with_changes
 from fewview.runs.models import Model, networks_in
@@ -164,8 +163,7 @@ def open_evaluation(
 
 
 def _scored(context: RunContext, split: str, rows: np.ndarray, model: Model) -> ScoredSplit:
-    encoder = Encoder(model.network, context.samples, context.device)
-    cache = FeatureCache(encoder, rows, network_key(model.network, context.recipe), context.recipe.cache_gb)
+    cache = plain_features(model.network, context.samples, rows, context.device, context.recipe)
     return ScoredSplit(split, model, Scorer(context.task, cache, rows, context.workers))
 
 

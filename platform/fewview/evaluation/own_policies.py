@@ -11,8 +11,8 @@ from torch import Tensor
 from fewview.config.user_code import UserCode
 from fewview.evaluation.scoring import SampleBlock, Scorer
 from fewview.modeling.network import Tensors
-from fewview.runs.cache import FeatureCache, network_key
-from fewview.runs.features import Encoder, blocks, rows_at_once
+from fewview.runs.cache import plain_features
+from fewview.runs.features import blocks, rows_at_once
 from fewview.selection.rollout import STOP, Policy, State
 from fewview.tasks.base import Task
 from fewview_base.errors import InputError, code_failure
@@ -45,7 +45,7 @@ def own_policies(scorer: Scorer) -> dict[str, Policy]:
     for name, code in policy_code(scorer.task).items():
         torch.manual_seed(scorer.task.recipe.seed)
         try:
-            policy = code.load()() if inspect.isclass(code.load()) else code.load()
+            policy = own() if inspect.isclass(own := code.load()) else own
             if hasattr(policy, "fit"):
                 policy.fit(scorer.network, TrainingBatches(scorer))
         except Exception as error:
@@ -59,8 +59,9 @@ class TrainingBatches:
 
     def __init__(self, scorer: Scorer) -> None:
         self.task, self.rows = scorer.task, scorer.samples.split("train")
-        encoder, recipe = Encoder(scorer.network, scorer.samples, scorer.device), scorer.task.recipe
-        self.cache = FeatureCache(encoder, self.rows, network_key(scorer.network, recipe), recipe.cache_gb)
+        self.cache = plain_features(
+            scorer.network, scorer.samples, self.rows, scorer.device, self.task.recipe
+        )
 
     def __iter__(self) -> Iterator[tuple[State, Tensors]]:
         count = self.task.manifest.camera_count

@@ -26,8 +26,7 @@ def result_rows(evaluation: Evaluation) -> Findings:
         if row["policy"] in (*FEW_VIEWS, "adaptive"):
             counts = networks[row["network"]].counts(row["policy"])
             loss = estimate(task, whole.counts("all"), counts, sampling=whole.test.scorer.sampling)
-            reach = loss.reach(0.975)  # Samples that all agree do not show that nothing is lost.
-            row |= {"loss": loss.score, "loss_low": loss.score - reach, "loss_high": loss.score + reach}
+            row |= loss.as_loss(0.975)
     scorer, shipped = whole.test.scorer, shipped_row(rows)
     return {
         "results": rows,

@@ -1,7 +1,7 @@
 """Uncertainty over samples, by the bootstrap: a score such as MODA is not a mean of samples' scores."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -31,6 +31,11 @@ class Estimate:
 
     def as_row(self, name: str) -> dict[str, float]:
         return {name: self.score, f"{name}_low": self.low, f"{name}_high": self.high}
+
+    def as_loss(self, confidence: float) -> dict[str, float]:
+        """The interval is from `reach`, since samples that all agree do not show that nothing is lost."""
+        reach = self.reach(confidence)
+        return replace(self, low=self.score - reach, high=self.score + reach).as_row("loss")
 
     def reach(self, confidence: float, times: float = 1) -> float:
         """How far a difference may be off to one side, with `times` as many samples like these."""

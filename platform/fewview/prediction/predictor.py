@@ -16,7 +16,7 @@ from fewview.prediction.samples import Capture, Sample, SampleSource
 from fewview.runs.cameras import listed_cameras
 from fewview.runs.matching import recipe_with_changes
 from fewview.runs.models import Model, ModelLoader, NetworkName
-from fewview.runs.run import Run
+from fewview.runs.run import Run, data_frame
 from fewview.runtime.device import Device
 from fewview.tasks.base import Task, make_task
 from fewview_base.errors import InputError
@@ -57,9 +57,7 @@ class Predictor:
 
     def table(self, *inputs: Input, split: str = "all") -> "pd.DataFrame":
         """The same rows as a DataFrame."""
-        import pandas as pd
-
-        return pd.DataFrame(self.predict(*inputs, split=split))
+        return data_frame(self.predict(*inputs, split=split))
 
     def stream(self, *inputs: Input, split: str = "all") -> Iterator[PredictionRow]:
         """The same rows, each as soon as it is known. All inputs are checked before the first is read."""

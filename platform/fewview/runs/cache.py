@@ -20,6 +20,8 @@ from fewview.config.recipe import Recipe
 from fewview.config.version import __version__
 from fewview.modeling.network import TaskNetwork
 from fewview.runs.features import Encoder, FeatureBlock, rows_at_once
+from fewview.runtime.device import Device
+from fewview.tasks.inputs import Samples
 
 MOST_MAPPED = 512  # Each mapped file holds a file descriptor.
 
@@ -143,3 +145,12 @@ class FeatureCache:
                 file.unlink(missing_ok=True)
                 excess -= files[file].st_size
         return True
+
+
+def plain_features(
+    network: TaskNetwork, samples: Samples, rows: np.ndarray, device: Device, recipe: Recipe
+) -> FeatureCache:
+    """The cached features of these rows' views, without augmentation."""
+    return FeatureCache(
+        Encoder(network, samples, device), rows, network_key(network, recipe), recipe.cache_gb
+    )

@@ -14,7 +14,7 @@ from fewview.config.common import HEAD
 from fewview.evaluation.evaluate import evaluate_into
 from fewview.evaluation.own_policies import policy_code
 from fewview.modeling.network import TaskNetwork
-from fewview.runs.cache import FeatureCache, network_key
+from fewview.runs.cache import FeatureCache, network_key, plain_features
 from fewview.runs.context import RunContext
 from fewview.runs.features import Encoder
 from fewview.runs.models import Model
@@ -112,8 +112,7 @@ def build_stage(name: str, plan: Plan, context: RunContext, refit: bool = False)
     model = Model(fixed.network, fixed.selector or context.models.new_selector(fixed.network))
     rule = _rule_class(context.task)(context.task, model.policy, _reward(context.task, plan), recipe)
     if name == "joint":
-        encoder, key = Encoder(model.network, samples, context.device), network_key(model.network, recipe)
-        start = FeatureCache(encoder, samples.split("validation"), key, recipe.cache_gb)
+        start = plain_features(model.network, samples, samples.split("validation"), context.device, recipe)
         return JointStage(context, rows, model, rule, start)
     held, *copies = _cached(context, model.network, samples.for_selector(), rows, copy_seeds(recipe))
     return SelectorStage(context, rows, model, rule, copies, held)

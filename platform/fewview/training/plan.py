@@ -1,7 +1,6 @@
 """Checking a training before it costs anything, and setting up its folder. Needs neither Ray nor torch."""
 
 import contextlib
-import hashlib
 import itertools
 import os
 from collections.abc import Iterator, Mapping
@@ -11,6 +10,7 @@ from typing import Any
 from fewview.config.common import HEAD, STAGES, StageName
 from fewview.config.keys import flattened
 from fewview.config.loading import load_recipe
+from fewview.config.origin import short_hash
 from fewview.config.recipe import Recipe
 from fewview.config.stored import current_defaults, inherited_recipe, resumed_recipe
 from fewview.config.user_code import KEPT, is_file, is_kept, unnamed_code_error, without_file_name
@@ -44,7 +44,7 @@ class Plan:
             source = Run(self.source)
             record = source.record
             made_of = source.recipe.stage_key(self.supplied[-1]), record.fingerprint, record.lineage
-            lineage = hashlib.sha256(repr(made_of).encode()).hexdigest()[:16]
+            lineage = short_hash(repr(made_of).encode())
         return RunRecord(
             data=str(self.store.location),
             fingerprint=self.store.fingerprint,
